@@ -1,0 +1,122 @@
+//! `dynask.toml` as it is written. Spans are kept so that errors can give the line.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::Spanned;
+
+pub type Text = Spanned<String>;
+/// Attribute names and their key templates, in key order.
+pub type Templates = IndexMap<String, Text>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub timezone: Text,
+    pub notes: Option<String>,
+    pub week_starts: Option<Text>,
+    pub datasets: IndexMap<Text, Dataset>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dataset {
+    pub description: Option<String>,
+    pub table: Option<String>,
+    pub lines: Option<Lines>,
+    pub key: Option<Spanned<Templates>>,
+    #[serde(default)]
+    pub number_keys: Vec<String>,
+    pub date_field: Option<Text>,
+    pub first_date: Option<Spanned<toml::Value>>,
+    pub label: Option<Text>,
+    #[serde(default)]
+    pub scan: bool,
+    #[serde(default)]
+    pub only: IndexMap<String, String>,
+    pub ttl: Option<String>,
+    pub scope: Option<Spanned<toml::Value>>,
+    pub read_units_per_second: Option<Spanned<f64>>,
+    pub fields: IndexMap<Text, Field>,
+    #[serde(default)]
+    pub metrics: IndexMap<Text, Text>,
+    #[serde(default)]
+    pub links: IndexMap<Text, Link>,
+    #[serde(default)]
+    pub indexes: Vec<Index>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lines {
+    pub of: Text,
+    pub attribute: Path,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    #[serde(rename = "type")]
+    pub ty: FieldType,
+    pub description: Option<String>,
+    pub attribute: Option<Path>,
+    pub stored: Option<Text>,
+    pub zone: Option<Text>,
+    pub prefix: Option<String>,
+    pub part: Option<std::num::NonZeroUsize>,
+    pub default: Option<Spanned<toml::Value>>,
+    pub compute: Option<Text>,
+    #[serde(default)]
+    pub values: Vec<toml::Value>,
+    #[serde(default)]
+    pub parameter: bool,
+    pub required: Option<bool>,
+    pub day_of: Option<Text>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldType {
+    Text,
+    Number,
+    Bool,
+    Date,
+    Time,
+}
+
+/// A dot is part of a name, so a nested attribute is a list.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an attribute name, or a list of names for a nested attribute")]
+pub enum Path {
+    Name(String),
+    Nested(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Link {
+    pub dataset: Text,
+    pub by: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scope {
+    pub field: String,
+    pub claim: String,
+    pub all: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Index {
+    pub name: Text,
+    pub partition: Templates,
+    #[serde(default)]
+    pub sort: Templates,
+    pub projects: Option<Vec<String>>,
+    #[serde(rename = "where")]
+    pub condition: Option<Text>,
+    #[serde(default)]
+    pub probe: bool,
+    pub confirm: Option<Text>,
+}

@@ -1,0 +1,112 @@
+//! How a table spells a value, and the way from that spelling to a value and back.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+
+use crate::value::{Number, Type, Value, instant_at};
+
+const ISO_DATE: &str = "%Y-%m-%d";
+const ISO_TIME: &str = "%Y-%m-%dT%H:%M:%S";
+
+/// How a date or time is written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spelling {
+    /// Time since 1970, in units of which a second has `10^digits`.
+    Epoch { digits: i64 },
+    /// A `strftime` pattern. With no zone, the clock could be any on Earth.
+    Pattern { pattern: String, zone: Option<TimeZone> },
+}
+
+impl Spelling {
+    pub fn parse(name: &str, zone: Option<TimeZone>) -> Result<Self, String> {
+        let (pattern, zone) = match name {
+            "epoch_seconds" => return Ok(Self::Epoch { digits: 0 }),
+            "epoch_millis" => return Ok(Self::Epoch { digits: 3 }),
+            "rfc3339" => (ISO_TIME, zone),
+            "utc" => (ISO_TIME, Some(TimeZone::UTC)),
+            "YYYY-MM-DD" => (ISO_DATE, zone),
+            "YYYY/MM/DD" => ("%Y/%m/%d", zone),
+            "YYYYMMDD" => ("%Y%m%d", zone),
+            _ if name.contains('%') && strtime::format(name, DateTime::ZERO).is_ok() => (name, zone),
+            _ => {
+                return Err(format!(
+                    "`{name}` is no way to store a date or time. Use rfc3339, utc, epoch_seconds, epoch_millis, \
+                     YYYY-MM-DD, YYYY/MM/DD, YYYYMMDD, or a pattern such as %Y-%m-%d %H:%M:%S."
+                ));
+            }
+        };
+        Ok(Self::Pattern { pattern: pattern.into(), zone })
+    }
+
+    pub fn render_wall(pattern: &str, wall: DateTime) -> String {
+        strtime::format(pattern, wall).unwrap_or_default()
+    }
+
+    /// How many of year, month, day, hour, minute and second the text gives; `None` unless it sorts as time does.
+    pub fn precision(&self) -> Option<usize> {
+        let Self::Pattern { pattern, .. } = self else { return Some(6) };
+        let expanded = pattern.replace("%F", ISO_DATE).replace("%T", "%H:%M:%S");
+        let units: String = expanded.split('%').skip(1).filter_map(|rest| rest.chars().next()).collect();
+        "YmdHMS".starts_with(&units).then_some(units.len())
+    }
+}
+
+/// Where a field's value is in an item, and how it is written there.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub path: Vec<String>,
+    pub spelling: Option<Spelling>,
+    /// Money kept as whole cents.
+    pub cents: bool,
+    /// Text before the value, as in the key `CUSTOMER#42`.
+    pub prefix: String,
+    /// Which piece between `#` signs is the value, from 0.
+    pub part: Option<usize>,
+}
+
+impl Stored {
+    pub fn at(path: Vec<String>) -> Self {
+        Self { path, spelling: None, cents: false, prefix: String::new(), part: None }
+    }
+
+    /// Reads the text of an `S` or `N` attribute. `zone` is the shop's.
+    #[inline]
+    pub fn read(&self, text: &str, ty: Type, zone: &TimeZone) -> Value {
+        let text = match self.part {
+            Some(part) => text.split('#').nth(part),
+            None if self.prefix.is_empty() => Some(text),
+            None => text.strip_prefix(&self.prefix),
+        };
+        let value = text.and_then(|text| match (ty, &self.spelling) {
+            (Type::Text, _) => Some(Value::Text(text.into())),
+            (Type::Number, _) if !self.cents => Number::parse(text.as_bytes()).map(Value::Number),
+            (Type::Number, _) => Number::parse(text.as_bytes())?.times(&Number::Small(1, 2)).ok().map(Value::Number),
+            (_, Some(spelling)) => read_moment(text, spelling, ty, zone),
+            _ => Value::parse(text, ty, zone),
+        });
+        value.unwrap_or(Value::Unreadable)
+    }
+}
+
+fn read_moment(text: &str, spelling: &Spelling, ty: Type, shop_zone: &TimeZone) -> Option<Value> {
+    match spelling {
+        Spelling::Epoch { digits } => {
+            let micros = Number::parse(text.as_bytes())?.times(&10i64.pow(6 - *digits as u32).into()).ok()?;
+            let micros = micros.rounded(0, bigdecimal::RoundingMode::Floor).ok()?.to_integer()?;
+            Timestamp::from_microsecond(micros).ok().map(Value::Time)
+        }
+        Spelling::Pattern { pattern, zone } => {
+            let zone = zone.as_ref().unwrap_or(shop_zone);
+            Value::parse(text, ty, zone).or_else(|| {
+                let wall = strtime::parse(pattern, text).ok()?.to_datetime().ok()?;
+                Some(if ty == Type::Date {
+                    Value::Date(wall.date())
+                } else {
+                    Value::Time(instant_at(wall, zone).ok()?)
+                })
+            })
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! `dynask ask`: progress and the answer as it is written on a terminal, and the answer alone in a pipe.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::terminal::{self, harmless, print};
+use super::{EXIT_PARTIAL, EXIT_REFUSED};
+use crate::agent::{Event, Reply, Request, Status};
+use crate::app::{App, Caller};
+use crate::claude::Text;
+use crate::execute::Claims;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The question, in any language
+    #[arg(required = true)]
+    question: Vec<String>,
+    /// Print the whole reply as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode> {
+    let is_watched = std::io::stdout().is_terminal() && !options.json;
+    // The text is written inside the spinner, which can take it back if a retry or a refusal withdraws it.
+    let spinner = if is_watched { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+    spinner.set_style(ProgressStyle::with_template("{msg}{spinner}")?);
+    if is_watched {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    let written = Mutex::new(String::new());
+    let show = |event: Event| {
+        let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+        match event {
+            Event::ToolCall { tool, input, .. } => spinner.println(harmless(&format!("→ {tool} {input}"))),
+            Event::ToolResult { .. } => {}
+            Event::Text(Text::More(text)) => written.push_str(&harmless(&text)),
+            Event::Text(Text::Withdrawn) => written.clear(),
+        }
+        spinner.set_message(written.clone());
+    };
+    let outcome = app.ask(&Request::new(&options.question.join(" ")), &Caller::new(claims), &show).await;
+    spinner.finish_and_clear();
+    if options.json {
+        terminal::print_json(&outcome.as_ref().map_or_else(|error| error.body(), |reply| serde_json::json!(reply)));
+    }
+    let reply = outcome?;
+    if !options.json {
+        print(&(harmless(&reply.answer) + "\n"));
+    }
+    if is_watched {
+        print(&workings(&reply, app.is_scripted));
+    }
+    Ok(match reply.status {
+        Status::Complete => ExitCode::SUCCESS,
+        Status::Partial | Status::Unverified => EXIT_PARTIAL.into(),
+        Status::Refused => EXIT_REFUSED.into(),
+    })
+}
+
+fn workings(reply: &Reply, is_scripted: bool) -> String {
+    let tables = reply.evidence.iter().filter_map(|call| terminal::table(call.result.as_ref()?));
+    let (usage, status) = (&reply.usage, format!("{:?}", reply.status).to_lowercase());
+    let model = (!is_scripted).then(|| format!("{} model calls, {} tokens", usage.model_calls, usage.tokens.total()));
+    let cost: Vec<_> = [Some(status), model, usage.read_units.map(|units| format!("{units} read units"))]
+        .into_iter()
+        .flatten()
+        .collect();
+    tables.chain([cost.join(", ")]).map(|part| format!("\n{part}")).collect::<String>() + "\n"
+}

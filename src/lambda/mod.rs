@@ -1,0 +1,106 @@
+//! The Lambda handler. It only translates: an event and a deadline in, a reply or an error code out.
+
+mod gateway;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::{BoxStream, StreamExt};
+use lambda_runtime::{Context, Diagnostic, FunctionResponse, LambdaEvent, MetadataPrelude, StreamResponse, service_fn};
+use serde_json::{Value as Json, json};
+
+use crate::agent::Request;
+use crate::app::{App, Caller};
+use crate::error::{Code, Error};
+use crate::http::{self, Route};
+use crate::log::{Entry, Log};
+use crate::settings::Settings;
+use crate::tools::Tool;
+
+/// `cargo lambda watch` sends a deadline in 1970, which stands for none.
+const EARLIEST_REAL_DEADLINE_MS: u64 = 1_000_000_000_000;
+
+pub type Response = FunctionResponse<Json, BoxStream<'static, Result<Bytes, Infallible>>>;
+
+/// A function that could not start still answers, with the reason: if it exited, callers would learn nothing.
+pub type Started = Result<Arc<App>, Error>;
+
+pub async fn serve(by_hand: Vec<Box<dyn Tool>>) -> Result<(), lambda_runtime::Error> {
+    let started = async { App::start(Settings::from_environment()?, by_hand, Log::Stdout).await };
+    let started: Started = started.await.map(Arc::new).map_err(|problem| Code::Misconfigured.with(problem));
+    if let Ok(app) = &started {
+        app.agent.claude.prepare().await;
+    }
+    lambda_runtime::run_concurrent(service_fn(move |event: LambdaEvent<Json>| {
+        let started = started.clone();
+        async move { Box::pin(handle(&started, &event.payload, &event.context)).await }
+    }))
+    .await
+}
+
+pub async fn handle(started: &Started, event: &Json, context: &Context) -> Result<Response, Diagnostic> {
+    let mut caller = Caller { request_id: context.request_id.clone(), ..Caller::new(Default::default()) };
+    if context.deadline > EARLIEST_REAL_DEADLINE_MS {
+        caller.limit_to(Duration::from_millis(context.deadline.saturating_sub(caller.now.as_millisecond() as u64)));
+    }
+    if let Err(error) = started {
+        Log::Stdout.write(
+            Some(&context.env_config.function_name),
+            &caller,
+            &Entry { route: "start", error: Some(error), ..Entry::default() },
+        );
+    }
+    match gateway::Event::of(event) {
+        Some(event) => Ok(through_gateway(started, &event, caller).await),
+        None => match invoked_directly(started, event, &caller).await {
+            Ok(reply) => Ok(FunctionResponse::BufferedResponse(reply)),
+            Err(error) => Err(Diagnostic { error_type: error.code.name().into(), error_message: error.message }),
+        },
+    }
+}
+
+async fn invoked_directly(started: &Started, event: &Json, caller: &Caller) -> Result<Json, Error> {
+    let app = started.as_ref().map_err(Error::clone)?;
+    let request =
+        Request::from_json(event.to_string().as_bytes()).inspect_err(|error| app.log_refusal("ask", caller, error))?;
+    Ok(json!(app.ask(&request, caller, &|_| ()).await?))
+}
+
+async fn through_gateway(started: &Started, event: &gateway::Event<'_>, mut caller: Caller) -> Response {
+    let route = Route::of(event.path());
+    let is_streamed = route.is_some_and(Route::is_streamed) && event.can_stream();
+    event.identify(&mut caller);
+    let response = match started {
+        Ok(app) => {
+            if !is_streamed && !event.is_function_url() {
+                caller.limit_to(app.settings.limits.gateway.saturating_sub(event.age(&caller)));
+            }
+            match event.request(caller) {
+                Ok(request) => http::handle(app, request).await,
+                Err(error) => http::refusal(route, &error),
+            }
+        }
+        // Anyone may fetch the page, and the cause can quote the config.
+        Err(_) if matches!(route, None | Some(Route::Page)) => {
+            http::refusal(route, &Code::Misconfigured.with("The function could not start. Its log says why."))
+        }
+        Err(error) => http::refusal(route, error),
+    };
+    let (head, body) = response.into_parts();
+    if is_streamed {
+        let metadata_prelude = MetadataPrelude { status_code: head.status, headers: head.headers, cookies: Vec::new() };
+        return FunctionResponse::StreamingResponse(StreamResponse {
+            metadata_prelude,
+            stream: body.into_stream().map(Ok).boxed(),
+        });
+    }
+    let headers: Json =
+        head.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default())).collect();
+    let body = body.into_stream().collect::<Vec<_>>().await.concat();
+    let body = String::from_utf8_lossy(&body);
+    FunctionResponse::BufferedResponse(
+        json!({"statusCode": head.status.as_u16(), "headers": headers, "body": body, "isBase64Encoded": false}),
+    )
+}

@@ -1,0 +1,148 @@
+//! The values that rows hold and expressions compute.
+
+mod days;
+mod interval;
+mod number;
+
+use compact_str::{CompactString, ToCompactString};
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+
+pub use days::{Day, Days, FIRST_DAY, LAST_DAY, date_of, day_of, instants_of};
+pub use interval::{Interval, MICROS_A_DAY};
+pub use number::Number;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Number,
+    Text,
+    Bool,
+    Date,
+    /// An instant: PostgreSQL's `timestamptz`.
+    Time,
+    /// A date and time of day in no zone: `timestamp`.
+    Wall,
+    /// A time of day: `time`.
+    Clock,
+    Interval,
+    /// The type of a bare `null`.
+    Null,
+}
+
+impl Type {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Number => "number",
+            Self::Text | Self::Null => "text",
+            Self::Bool => "bool",
+            Self::Date => "date",
+            Self::Time | Self::Wall => "time",
+            Self::Clock => "clock",
+            Self::Interval => "interval",
+        }
+    }
+
+    pub fn has_day(self) -> bool {
+        matches!(self, Self::Date | Self::Time | Self::Wall)
+    }
+}
+
+/// Values of one type order naturally, text by code point, and null after them all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    Number(Number),
+    /// Up to 24 bytes are held inline, so reading a row's ids and labels allocates nothing.
+    Text(CompactString),
+    Bool(bool),
+    Date(Date),
+    Time(Timestamp),
+    Wall(DateTime),
+    Clock(Time),
+    Interval(Interval),
+    #[default]
+    Null,
+    /// A stored value that is not of its field's type. It is counted, and expressions see it as null.
+    Unreadable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Overflow {
+    #[error("a number grew past 500 digits")]
+    Number,
+    #[error("a date or interval is out of range")]
+    Time,
+}
+
+impl From<jiff::Error> for Overflow {
+    fn from(_: jiff::Error) -> Self {
+        Self::Time
+    }
+}
+
+impl Value {
+    pub fn integer(integer: i64) -> Self {
+        Self::Number(integer.into())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null | Self::Unreadable)
+    }
+
+    /// Reads text as a value of `ty`. A time without an offset is taken to be in `zone`.
+    pub fn parse(text: &str, ty: Type, zone: &TimeZone) -> Option<Self> {
+        let trimmed = text.trim();
+        Some(match ty {
+            Type::Text | Type::Null => Self::Text(text.into()),
+            Type::Number => Self::Number(Number::parse(text.as_bytes())?),
+            Type::Bool => Self::Bool(trimmed.to_lowercase().parse().ok()?),
+            Type::Date => {
+                let pieces = Pieces::parse(trimmed).ok()?;
+                Self::Date(pieces.time().is_none().then(|| pieces.date())?)
+            }
+            Type::Time => {
+                let pieces = Pieces::parse(trimmed).ok()?;
+                let wall = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+                Self::Time(match pieces.to_numeric_offset() {
+                    Some(offset) => offset.to_timestamp(wall).ok()?,
+                    None => instant_at(wall, zone).ok()?,
+                })
+            }
+            Type::Wall => Self::Wall(trimmed.parse().ok()?),
+            Type::Clock => Self::Clock(trimmed.parse().or_else(|_| format!("0{trimmed}").parse()).ok()?),
+            Type::Interval => Self::Interval(Interval::parse(text)?),
+        })
+    }
+
+    /// The value as people read it, with instants in `zone`; `None` for null.
+    pub fn text(&self, zone: &TimeZone) -> Option<CompactString> {
+        Some(match self {
+            Self::Number(number) => number.to_compact_string(),
+            Self::Text(text) => text.clone(),
+            Self::Bool(truth) => truth.to_compact_string(),
+            Self::Date(date) => date.to_compact_string(),
+            Self::Time(instant) => instant.display_with_offset(zone.to_offset(*instant)).to_compact_string(),
+            Self::Wall(wall) => wall.to_compact_string(),
+            Self::Clock(clock) => clock.to_compact_string(),
+            Self::Interval(interval) => interval.to_compact_string(),
+            Self::Null | Self::Unreadable => return None,
+        })
+    }
+
+    /// What a calendar and a clock in `zone` show for this date or time.
+    #[inline]
+    pub fn wall(&self, zone: &TimeZone) -> Option<DateTime> {
+        match self {
+            Self::Date(date) => Some((*date).into()),
+            Self::Time(instant) => Some(zone.to_datetime(*instant)),
+            Self::Wall(wall) => Some(*wall),
+            _ => None,
+        }
+    }
+}
+
+/// The instant at which clocks in `zone` show `wall`. As in PostgreSQL, a skipped or repeated hour gives the later one.
+pub fn instant_at(wall: DateTime, zone: &TimeZone) -> Result<Timestamp, Overflow> {
+    Ok(zone.to_ambiguous_timestamp(wall).later()?)
+}
