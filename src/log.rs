@@ -41,10 +41,12 @@ impl Log {
             .iter()
             .filter_map(|call| if let Some(Stop::Fault { detail, .. }) = &call.stop { Some(detail) } else { None });
         let details: Vec<_> = entry.error.and_then(|error| error.detail.as_ref()).into_iter().chain(faults).collect();
+        // One write, so that lines of concurrent requests do not mix.
+        let text = || format!("{}\n", line(function_name, caller, entry, &details));
         // A closed pipe must not fail the request.
         let _ = match self {
-            Self::Stdout => writeln!(std::io::stdout(), "{}", line(function_name, caller, entry, &details).to_string()),
-            Self::Stderr => writeln!(std::io::stderr(), "{}", line(function_name, caller, entry, &details).to_string()),
+            Self::Stdout => std::io::stdout().write_all(text().as_bytes()),
+            Self::Stderr => std::io::stderr().write_all(text().as_bytes()),
             Self::Details => {
                 details.iter().try_for_each(|detail| writeln!(std::io::stderr(), "detail: {}", detail.escape_debug()))
             }

@@ -48,7 +48,7 @@ async fn has_next_shard(prepared: &Prepared<'_>, context: &Context<'_>, index: &
         cursor.limit = Some(1);
         context.reader.next_page(&mut cursor, &layout).await.map(|page| page.count > 0)
     };
-    stream::iter(0..targets.len()).map(|at| has_items(at)).buffer_unordered(AT_ONCE).try_any(async |found| found).await
+    stream::iter(0..targets.len()).map(has_items).buffer_unordered(AT_ONCE).try_any(async |found| found).await
 }
 
 async fn unlisted_value(prepared: &Prepared<'_>, context: &Context<'_>, index: &Index) -> Result<Option<String>, Stop> {
@@ -80,7 +80,7 @@ async fn unlisted_value(prepared: &Prepared<'_>, context: &Context<'_>, index: &
         Ok::<_, Stop>(rows.find_map(|row| listed.iter().copied().find(|column| is_new(&row, *column))))
     };
     let found: Vec<_> =
-        stream::iter(0..SEGMENTS).map(|number| look(number)).buffer_unordered(AT_ONCE).try_collect().await?;
+        stream::iter(0..SEGMENTS).map(look).buffer_unordered(AT_ONCE).try_collect().await?;
     let found = found.into_iter().flatten().next().map(|column| dataset.columns[column].name.clone());
     probes.lock().unwrap_or_else(PoisonError::into_inner).insert(key, (Instant::now(), found.clone()));
     Ok(found)

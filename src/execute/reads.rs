@@ -79,7 +79,7 @@ pub async fn gather<S: Sink>(
     let in_day_order = plan.order.zip(plan.axis.as_ref()).filter(|(order, axis)| axis.calendar.has(order.column));
     let mut wave = 0..if in_day_order.is_some() { plan.reads.len().min(2) } else { plan.reads.len() };
     'waves: while !wave.is_empty() {
-        let mut harvests = stream::iter(wave.clone()).map(|rank| harvest(rank)).buffer_unordered(READS_AT_ONCE);
+        let mut harvests = stream::iter(wave.clone()).map(&harvest).buffer_unordered(READS_AT_ONCE);
         while let Some((rank, outcome)) = harvests.next().await {
             match outcome {
                 Ok(Harvest { sinks, skipped, stopped_early }) => {

@@ -38,14 +38,16 @@ impl<'a> Event<'a> {
     pub fn can_stream(&self) -> bool {
         let is_http_api =
             self.0["version"] == "1.0" || self.0["routeKey"].as_str().is_some_and(|key| key != "$default");
-        !is_http_api
-            && !(self.is_v2()
-                && self.context()["domainName"].as_str().is_some_and(|name| name.contains(".execute-api.")))
+        !(is_http_api || (self.is_v2() && self.domain().contains(".execute-api.")))
+    }
+
+    fn domain(&self) -> &'a str {
+        self.context()["domainName"].as_str().unwrap_or_default()
     }
 
     /// A Function URL waits as long as the function runs.
     pub fn is_function_url(&self) -> bool {
-        self.context()["domainName"].as_str().is_some_and(|name| name.contains(".lambda-url."))
+        self.domain().contains(".lambda-url.")
     }
 
     /// The path without a stage or a custom domain's base path.

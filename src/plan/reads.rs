@@ -94,7 +94,7 @@ impl<'a> Route<'a, '_> {
             });
             each.collect()
         };
-        let mut periods: IndexMap<Vec<String>, (DateTime, Vec<(Day, Day)>)> = IndexMap::new();
+        let mut periods: IndexMap<_, (DateTime, Vec<_>)> = IndexMap::new();
         for day in days.iter() {
             let (first, last) = walls(self.facts, column, zone, (day, day));
             let steps =

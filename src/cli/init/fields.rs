@@ -104,7 +104,7 @@ impl Field {
         let present: Vec<&str> = texts.iter().flatten().map(String::as_str).collect();
         // A few bad values must not hide a field's type: questions will count them.
         let mostly =
-            |test: &dyn Fn(&str) -> bool| present.iter().filter(|text| !test(text)).nth(present.len() / 20).is_none();
+            |test: Test| present.iter().filter(|text| !test(text)).nth(present.len() / 20).is_none();
         let has_tag = |tag: &str| items.iter().any(|item| typed_at(item, &stored.path).get(tag).is_some());
         let is_number = |text: &str| Number::parse(text.as_bytes()).is_some();
         let is_amount = |text: &str| {
@@ -165,8 +165,10 @@ fn has_offset(text: &str) -> bool {
     text.parse::<jiff::Timestamp>().is_ok()
 }
 
+type Test<'a> = &'a dyn Fn(&str) -> bool;
+
 /// The type and spelling of values that are dates or times. Bare digits are taken for one only where the name says so.
-fn moment(mostly: &dyn Fn(&dyn Fn(&str) -> bool) -> bool, may_be_digits: bool) -> Option<(Type, Option<&'static str>)> {
+fn moment(mostly: &dyn Fn(Test) -> bool, may_be_digits: bool) -> Option<(Type, Option<&'static str>)> {
     let fits = |pattern: &'static str, length: usize| {
         move |text: &str| {
             text.get(..length).is_some_and(|start| jiff::civil::DateTime::strptime(pattern, start).is_ok())

@@ -1,0 +1,105 @@
+//! `init`, `check` and `seed`, through the binary.
+
+use dynask::cli::demo::table_schema;
+use dynask::settings;
+use serde_json::{Value as Json, json};
+
+use crate::shapes::{assert_agrees, named, shapes};
+use crate::support::model::Model;
+use crate::support::tables::{load, must, post};
+use crate::support::{World, assert_has, run, saved, shop};
+
+fn init(tables: &[&str], more: &[&str]) -> (String, String) {
+    let tables = tables.iter().flat_map(|table| ["--table", table]);
+    let (code, config, remarks) = run(&Vec::from_iter(["init", "--timezone", "Asia/Tokyo"].into_iter().chain(tables).chain(more.iter().copied())), &[]);
+    assert_eq!(code, 0, "{remarks}");
+    (config, remarks)
+}
+
+fn check(config: &str) -> (i32, String) {
+    let url = std::sync::Arc::new(Model::default()).serve();
+    let (code, report, errors) = run(&["check", "--config", &saved(config)], &[("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_API_KEY", crate::support::model::KEY)]);
+    (code, report + &errors)
+}
+
+#[tokio::test]
+async fn inits_config_gives_the_right_figures_unedited() {
+    for shape in shapes().iter().filter(|shape| shape.is_inferable) {
+        let (config, _) = init(&[shape.name], &[]);
+        let dataset = if shape.name == "single_table" { "order" } else { shape.name };
+        assert_agrees(&World::new(&config, &[]), dataset, 1000..1003, &config).await;
+    }
+}
+
+#[tokio::test]
+async fn init_finds_lines_and_links_and_leaves_private_attributes_out() {
+    shop::config();
+    let (config, _) = init(&["TestOrders", "TestCustomers", "TestProducts"], &[]);
+    assert_has(&config, &["# card_token = ", "# address_street = ", "day_of = \"ordered_at\"", "label = \"name\""]);
+    let input = json!({"where": "order_id = '10250'", "fields": ["product.name", "customer.name"], "limit": 1});
+    let order = &shop::orders()[249];
+    let right = json!([[shop::product_name(order.lines[0].product), shop::customer_name(order.customer)]]);
+    assert_eq!(World::new(&config, &[]).rows("query_test_orders_lines", input).await, right);
+    assert_eq!(check(&config).0, 0);
+}
+
+#[test]
+fn what_a_sample_cannot_prove_is_left_to_confirm() {
+    let items = (0..6000).map(|n| json!({"id": n.to_string(), "gpk": format!("2026-12-{:02}#{}", n % 20 + 1, n % 3), "day": format!("2026-12-{:02}", n % 20 + 1)}));
+    load(table_schema("Large", "id", &[("Index", "gpk")]), &Vec::from_iter(items));
+    let (config, remarks) = init(&["Large"], &["--max-read-units", "5"]);
+    assert_has(&remarks, &["a sample of", "`confirm`"]);
+    assert_has(&settings::load(&config, "a").unwrap_err(), &["Confirm this about Index", "its shards are 0..2"]);
+    settings::load(&config.replace("confirm = ", "# confirm = "), "a").unwrap();
+}
+
+#[test]
+fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
+    let mut schema = table_schema("Provisioned", "id", &[("Open", "gpk")]);
+    let capacity = json!({"ReadCapacityUnits": 200, "WriteCapacityUnits": 200});
+    (schema["BillingMode"], schema["ProvisionedThroughput"]) = ("PROVISIONED".into(), capacity.clone());
+    schema["GlobalSecondaryIndexes"][0]["ProvisionedThroughput"] = capacity;
+    let item = |n: usize| json!({"id": n.to_string(), "status": (["open", "done"][n % 2]), "gpk": n.is_multiple_of(2).then_some("OPEN"), "day": "2026-12-01", "a\u{1b}\nb": 1, "expires": 4_000_000_000u64});
+    load(schema, &Vec::from_iter((0..40).map(item)));
+    must("UpdateTimeToLive", &json!({"TableName": "Provisioned", "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}}));
+    let (config, remarks) = init(&["Provisioned"], &[]);
+    assert_has(&config, &["ttl = \"expires\"", "read_units_per_second = 50.0", "where = \"status in ('open')\""]);
+    assert_has(&remarks, &["aws dynamodb update-table --table-name Provisioned"]);
+    assert_eq!(check(&config).0, 0);
+    assert_has(&check(&config.replace("ttl =", "# ttl =").replace("where =", "# where =").replace("read_units", "# ")).1, &["Set ttl", "Some items are not in Open", "Set read_units_per_second"]);
+}
+
+#[test]
+fn check_says_how_to_mend_each_finding() {
+    let (code, report) = check(&named("sharded_day").config());
+    assert_eq!(code, 0, "{report}");
+    assert_has(&report, &["days fit one question", "claude-sonnet-5-6 answers"]);
+    let slips = [
+        ("sharded_day", "{0..2}", "{0..1}", "would miss the item"),
+        ("sharded_day", "@Asia/Tokyo", "@UTC", "would miss the item"),
+        ("sharded_day", "'Index'", "'Indx'", "Did you mean Index?"),
+        ("sharded_day", "table = 'sharded_day'", "table = 'absent'", "no table absent"),
+        ("sharded_day", ", 'returned'", "", "Add [\"returned\"]"),
+        ("sharded_day", "amount = { type = 'number'", "amount = { type = 'date'", "values of amount are no date"),
+        ("keys_only", ", projects = []", "", "Set projects = []"),
+        ("constant_and_millis", "number_keys = ['placed']", "", "Set number_keys"),
+    ];
+    for (shape, right, wrong, fix) in slips {
+        let (code, report) = check(&named(shape).config().replace(right, wrong));
+        assert!(code == 1 && report.contains(fix), "{wrong}: {report}");
+    }
+}
+
+#[test]
+fn seed_fills_empty_tables_and_touches_none_that_holds_other_data() {
+    for (name, key) in [("SeedOrders", "order_id"), ("SeedCustomers", "customer_id"), ("SeedProducts", "product_id")] {
+        load(table_schema(name, key, &[]), &[]);
+    }
+    load(table_schema("RealProducts", "product_id", &[]), &[json!({"product_id": "real"})]);
+    let seed = |products: &str| run(&["seed"], &[("DYNASK_TABLES", &format!("Orders=SeedOrders,Customers=SeedCustomers,Products={products}"))]);
+    let count = |table: &str| serde_json::from_str::<Json>(&post("Scan", &json!({"TableName": table, "Select": "COUNT"})).1).unwrap()["Count"].take();
+    let (code, _, refusal) = seed("RealProducts");
+    assert_has(&refusal, &["RealProducts holds other data"]);
+    assert_eq!((code, count("SeedCustomers"), count("RealProducts")), (1, json!(0), json!(1)));
+    assert_eq!((seed("SeedProducts").0, seed("SeedProducts").0, count("SeedProducts")), (0, 0, json!(16)));
+}
