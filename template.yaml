@@ -334,7 +334,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:Query, dynamodb:BatchGetItem]
+            Action: [dynamodb:Query, dynamodb:BatchGetItem, dynamodb:DescribeTable]
             Resource: !Split
               - " "
               - !Sub
@@ -546,7 +546,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:Query, dynamodb:BatchGetItem]
+            Action: [dynamodb:Query, dynamodb:BatchGetItem, dynamodb:DescribeTable]
             Resource:
               - !GetAtt SampleOrders.Arn
               - !Sub ${SampleOrders.Arn}/index/*

@@ -182,7 +182,7 @@ impl App {
         outcome
     }
 
-    /// All the rows of one call, or an error: a file has no place for a label that its reader is sure to see.
+    /// All the rows of one call, or an error: a file with rows missing would pass for a whole one.
     pub async fn export(&self, name: &str, input: &Json, caller: &Caller) -> Result<Table, Error> {
         let session = self.session_without_model("export", caller)?;
         let outcome = contained(async {
@@ -190,11 +190,12 @@ impl App {
             require_whole(tool.run(input, &session, true).await.0.map_err(failure_as_error)?)
         });
         let outcome = outcome.await;
+        let account = outcome.as_ref().map(|table| tools::render(table, &self.catalog)).unwrap_or_default();
         self.log_call(
             "export",
             caller,
             &session,
-            Some(&Evidence::new(name, input, Ok(Json::Null))),
+            Some(&Evidence::new(name, input, Ok(account))),
             outcome.as_ref().err(),
         );
         outcome
@@ -206,7 +207,7 @@ impl App {
     }
 
     pub fn log_refusal(&self, route: &str, caller: &Caller, error: &Error) {
-        self.write_log(caller, &Entry { route, error: Some(error), ..Entry::default() });
+        self.write_log(caller, Entry { route, error: Some(error), ..Entry::default() });
     }
 
     fn log_call(
@@ -221,11 +222,17 @@ impl App {
         let status = error.is_none().then_some(if reason.is_some() { Status::Partial } else { Status::Complete });
         let usage = Usage { read_units: Some(session.meter.used()), ..Usage::default() };
         let calls = call.map(std::slice::from_ref).unwrap_or_default();
-        self.write_log(caller, &Entry { route, status, reason, error, calls, usage, ..Entry::default() });
+        self.write_log(caller, Entry { route, status, reason, error, calls, usage, ..Entry::default() });
     }
 
-    fn write_log(&self, caller: &Caller, entry: &Entry) {
-        self.log.write(self.settings.function_name.as_deref(), caller, entry);
+    fn write_log(&self, caller: &Caller, entry: Entry) {
+        let confining = self
+            .catalog
+            .datasets
+            .iter()
+            .filter_map(|dataset| caller.claims.get_key_value(&dataset.scope.as_ref()?.claim));
+        let scope = confining.map(|(name, value)| (name.clone(), value.clone())).collect();
+        self.log.write(self.settings.function_name.as_deref(), caller, &Entry { scope, ..entry });
     }
 }
 
@@ -249,6 +256,7 @@ impl Drop for AskRecord<'_> {
         };
         let entry = Entry {
             route: "ask",
+            scope: Claims::new(),
             question: Some(&self.request.question),
             status,
             reason,
@@ -257,7 +265,7 @@ impl Drop for AskRecord<'_> {
             usage: Usage { read_units: Some(self.session.meter.used()), ..conversation.usage() },
             model_request_ids: &conversation.allowance.request_ids,
         };
-        self.app.write_log(self.caller, &entry);
+        self.app.write_log(self.caller, entry);
     }
 }
 

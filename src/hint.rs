@@ -1,4 +1,4 @@
-//! Wording for errors that the reader can act on in one try.
+//! Quoting and suggesting, for messages that the reader can act on in one try.
 
 /// "Did you mean x?" where one name is close, and then the names that exist.
 pub fn choices<'a>(received: &str, names: impl IntoIterator<Item = &'a str>) -> String {
@@ -22,4 +22,9 @@ pub fn shorten(text: &str, characters: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }
+}
+
+/// A JSON value as text, without the quotes of a string.
+pub fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

@@ -9,7 +9,8 @@ use serde_json::{Value as Json, json};
 use crate::agent::{Status, Usage};
 use crate::app::Caller;
 use crate::dynamo::Stop;
-use crate::error::Error;
+use crate::error::{Code, Error};
+use crate::execute::Claims;
 use crate::tools::Evidence;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +26,8 @@ pub enum Log {
 #[derive(Default)]
 pub struct Entry<'a> {
     pub route: &'a str,
+    /// The claims that confined the rows.
+    pub scope: Claims,
     pub question: Option<&'a str>,
     pub status: Option<Status>,
     pub reason: Option<&'a str>,
@@ -48,7 +51,8 @@ impl Log {
             Self::Stdout => std::io::stdout().write_all(text().as_bytes()),
             Self::Stderr => std::io::stderr().write_all(text().as_bytes()),
             Self::Details => {
-                details.iter().try_for_each(|detail| writeln!(std::io::stderr(), "detail: {}", detail.escape_debug()))
+                details.iter().for_each(|detail| eprintln!("detail: {}", detail.escape_debug()));
+                Ok(())
             }
         };
     }
@@ -56,7 +60,8 @@ impl Log {
 
 fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[&String]) -> Json {
     let now = jiff::Timestamp::now();
-    let is_error = entry.status.is_none() && entry.error.is_some_and(|error| error.code.status() >= 500);
+    let is_error = entry.status.is_none()
+        && entry.error.is_some_and(|error| error.code.status() >= 500 || error.code == Code::RateLimited);
     let metrics = [
         ("Questions", "Count", json!(u8::from(entry.question.is_some()))),
         ("Partial", "Count", json!(u8::from(entry.status == Some(Status::Partial)))),
@@ -85,6 +90,7 @@ fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[
         "gateway_request_id": caller.gateway_request_id,
         "model_request_ids": entry.model_request_ids,
         "caller": caller.name,
+        "scope": entry.scope,
         "question": entry.question.map(|question| crate::hint::shorten(question, 8000)),
         "calls": Json::from_iter(calls),
         "status": entry.status,

@@ -63,7 +63,9 @@ async fn check(input: &Json, session: &Session<'_>) -> Result<Json, Failure> {
         message: "The table RoomBookings could not be read.".into(),
         detail: dynask::net::describe(&error),
     })?;
-    let spans = bookings.iter().filter_map(|item| Some([item.get("starts_at")?.as_s().ok()?, item.get("ends_at")?.as_s().ok()?]));
+    let spans = bookings
+        .iter()
+        .filter_map(|item| Some([item.get("starts_at")?.as_s().ok()?, item.get("ends_at")?.as_s().ok()?]));
     let in_the_way: Vec<_> = spans.filter(|[start, end]| **start < minute(to) && **end > minute(from)).collect();
     Ok(json!({"room": room, "free": in_the_way.is_empty(), "booked": in_the_way}))
 }

@@ -27,6 +27,8 @@ use crate::tools::{Evidence, Session, Tools};
 const MAX_CALLS_A_TURN: usize = 16;
 /// Kept for a further round's call and result, before the closing turn that would follow it.
 const ROUND_TOKENS: u64 = 3000;
+/// Digits and Japanese take a token for every two or three bytes.
+const BYTES_A_TOKEN: u64 = 2;
 const CLOSING: &str = "No more calls can be made. Answer now from the results so far, and say what they do not cover.";
 
 /// What happens while a question is being answered.
@@ -111,7 +113,7 @@ impl<'a> Conversation<'a> {
                 Step::End(ending) => return (ending, closing),
                 Step::RunTools => {
                     self.show(Text::Withdrawn);
-                    let results = self.run_tools(&turn.calls()).await;
+                    let results = self.run_tools(&turn).await;
                     self.append(turn);
                     self.messages.push(json!({"role": "user", "content": results}));
                 }
@@ -145,10 +147,13 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Digits and Japanese take a token for every two or three bytes.
     fn input_tokens(&self) -> u64 {
         let (tokens, messages) = self.counted;
-        tokens + self.messages[messages..].iter().map(|message| message.to_string().len() as u64 / 2).sum::<u64>()
+        tokens
+            + self.messages[messages..]
+                .iter()
+                .map(|message| message.to_string().len() as u64 / BYTES_A_TOKEN)
+                .sum::<u64>()
     }
 
     fn unmet_demand(&self) -> Option<String> {
@@ -184,7 +189,8 @@ impl<'a> Conversation<'a> {
     }
 
     /// Runs a turn's calls at once. One that is the same as another, or as an earlier one that ran to its end, is not run again.
-    async fn run_tools(&mut self, calls: &[ToolCall<'_>]) -> Vec<Json> {
+    async fn run_tools(&mut self, turn: &Turn) -> Vec<Json> {
+        let calls = &turn.calls();
         let is_same = |a: &ToolCall, tool: &str, input: &Json| a.name == tool && a.input == input;
         calls
             .iter()
@@ -212,9 +218,13 @@ impl<'a> Conversation<'a> {
             Some(evidence)
         });
         let outcomes = join_all(runs).await;
+        // Each result gets an equal share of the tokens that leave room for a closing turn.
+        let spare = self.allowance.tokens_left().saturating_sub(turn.tokens.total() + 2 * MIN_OUTPUT_TOKENS);
+        let share = (spare * BYTES_A_TOKEN) as usize / calls.len();
         let results = calls.iter().filter_map(|call| {
             let evidence = outcomes[first_like(call)].as_ref()?;
-            Some(json!({"type": "tool_result", "tool_use_id": call.id, "content": evidence.content(), "is_error": evidence.error.is_some()}))
+            let (content, is_error) = (evidence.content_within(share), evidence.error.is_some());
+            Some(json!({"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": is_error}))
         });
         let results = results.collect();
         self.evidence.extend(outcomes.into_iter().flatten());

@@ -3,17 +3,21 @@
 use serde_json::Value as Json;
 
 use crate::dynamo::Stop;
+use crate::hint::plain;
 use crate::tools::Evidence;
 
 const ROWS_SHOWN: usize = 10;
 const RANGES_SHOWN: usize = 4;
 
+/// A Japanese name does not make an English question Japanese, nor a Latin id the reverse.
 fn is_japanese(question: &str) -> bool {
-    question.chars().any(|character| matches!(character, 'ぁ'..='ヿ' | 'ｦ'..='ﾟ'))
+    let has_own_signs = question.contains(|character| matches!(character, 'ぁ'..='ヿ' | 'ｦ'..='ﾟ' | '売' | '件'));
+    let count = |test: fn(&char) -> bool| question.chars().filter(test).count();
+    has_own_signs && count(|c| c.is_alphabetic() && !c.is_ascii()) * 2 >= count(char::is_ascii_alphabetic)
 }
 
 /// What a reader must know before the answer, if anything.
-pub fn write(reason: Option<&str>, evidence: &[Evidence], unverified: &[String], question: &str) -> Option<String> {
+pub fn write(reason: Option<&str>, evidence: &[&Evidence], unverified: &[String], question: &str) -> Option<String> {
     let say =
         |english: &str, japanese: &str| if is_japanese(question) { japanese.to_string() } else { english.to_string() };
     let mut sentences = Vec::new();
@@ -72,10 +76,6 @@ fn covered(result: &Json) -> Option<String> {
     let ranges = result.get("covered")?.as_array()?;
     let shown = ranges.iter().take(RANGES_SHOWN).map(|range| format!("{} – {}", plain(&range[0]), plain(&range[1])));
     Some(shown.chain((ranges.len() > RANGES_SHOWN).then(|| "…".into())).collect::<Vec<_>>().join(", "))
-}
-
-fn plain(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 /// The results as they are, for when Claude could not word them.

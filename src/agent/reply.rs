@@ -44,7 +44,7 @@ pub struct Reply {
 impl Conversation<'_> {
     pub fn usage(&self) -> Usage {
         let read_units = (!self.session.scopes.is_confined()).then(|| self.session.meter.used());
-        Usage { model_calls: self.turns, tokens: self.allowance.spent, read_units }
+        Usage { model_calls: self.turns, tokens: self.allowance.spent(), read_units }
     }
 
     pub(super) fn reply(&mut self, ending: Ending, limit: Option<Limit>, request_id: &str) -> Result<Reply, Error> {
@@ -67,13 +67,14 @@ impl Conversation<'_> {
                 (Vec::new(), notice::figures_alone(&self.evidence, question), Some(reason))
             }
         };
-        let (status, reason) = match self.shortfall().or(cut).or(limit.map(Limit::code)) {
+        let short = self.calls_that_fell_short();
+        let (status, reason) = match short.iter().find_map(|call| call.shortfall()).or(cut).or(limit.map(Limit::code)) {
             _ if is_refused => (Status::Refused, Some("refusal")),
             Some(reason) => (Status::Partial, Some(reason)),
             None if unverified_figures.is_empty() => (Status::Complete, None),
             None => (Status::Unverified, None),
         };
-        let notice = notice::write(reason, &self.evidence, &unverified_figures, question);
+        let notice = notice::write(reason, &short, &unverified_figures, question);
         Ok(Reply {
             answer: notice
                 .iter()
@@ -93,16 +94,12 @@ impl Conversation<'_> {
         })
     }
 
-    /// The first call that fell short, unless it failed outright and the same call later went through.
-    fn shortfall(&self) -> Option<&str> {
+    /// A call that later went through whole no longer counts.
+    fn calls_that_fell_short(&self) -> Vec<&Evidence> {
+        let is_whole = |call: &Evidence| call.result.is_some() && call.shortfall().is_none();
         let is_mended = |call: &Evidence| {
-            let went_through = |other: &Evidence| other.result.is_some() && other.shortfall().is_none();
-            call.result.is_none()
-                && self
-                    .evidence
-                    .iter()
-                    .any(|other| other.tool == call.tool && other.input == call.input && went_through(other))
+            self.evidence.iter().any(|other| other.tool == call.tool && other.input == call.input && is_whole(other))
         };
-        self.evidence.iter().filter(|call| !is_mended(call)).find_map(Evidence::shortfall)
+        self.evidence.iter().filter(|call| call.shortfall().is_some() && !is_mended(call)).collect()
     }
 }

@@ -25,7 +25,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"{"question": "…", "answer": "…"}"#)]
 pub struct Exchange {
     question: String,
     answer: String,
@@ -40,7 +40,7 @@ pub struct Call {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"{"type": "auto"}"#)]
 pub struct ToolChoice {
     #[serde(rename = "type")]
     pub kind: Choice,

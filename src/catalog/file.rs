@@ -33,6 +33,11 @@ pub struct Dataset {
     pub scan: bool,
     #[serde(default)]
     pub only: IndexMap<String, String>,
+    #[serde(default)]
+    pub except: IndexMap<String, Texts>,
+    #[serde(default)]
+    pub probe: bool,
+    pub confirm: Option<Text>,
     pub ttl: Option<String>,
     pub scope: Option<Spanned<toml::Value>>,
     pub read_units_per_second: Option<Spanned<f64>>,
@@ -49,7 +54,7 @@ pub struct Dataset {
 #[serde(deny_unknown_fields)]
 pub struct Lines {
     pub of: Text,
-    pub attribute: Path,
+    pub attribute: Texts,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +63,7 @@ pub struct Field {
     #[serde(rename = "type")]
     pub ty: FieldType,
     pub description: Option<String>,
-    pub attribute: Option<Path>,
+    pub attribute: Option<Texts>,
     pub stored: Option<Text>,
     pub zone: Option<Text>,
     pub prefix: Option<String>,
@@ -83,12 +88,21 @@ pub enum FieldType {
     Time,
 }
 
-/// A dot is part of a name, so a nested attribute is a list.
+/// An attribute's name or, since a dot is part of a name, the names down to a nested one. Or one pattern, or several.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "an attribute name, or a list of names for a nested attribute")]
-pub enum Path {
-    Name(String),
-    Nested(Vec<String>),
+#[serde(untagged, expecting = "a text, or a list of texts")]
+pub enum Texts {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Texts {
+    pub fn each(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Several(texts) => texts,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -116,7 +130,6 @@ pub struct Index {
     pub projects: Option<Vec<String>>,
     #[serde(rename = "where")]
     pub condition: Option<Text>,
-    #[serde(default)]
-    pub probe: bool,
+
     pub confirm: Option<Text>,
 }

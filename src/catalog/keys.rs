@@ -6,6 +6,7 @@ use super::*;
 
 impl Loader<'_> {
     pub fn add_keys(&self, dataset: &mut Dataset, raw: &file::Dataset) -> Result<(), ConfigError> {
+        self.require_confirmed(raw.confirm.as_ref(), &dataset.name)?;
         if let Some(key) = &raw.key {
             let mut partition = self.templates(key.get_ref(), raw, dataset)?;
             self.require(matches!(partition.len(), 1 | 2), key, "key holds the partition key, then any sort key.")?;
@@ -17,13 +18,16 @@ impl Loader<'_> {
                 sort,
                 projects: None,
                 condition: None,
-                may_probe: raw.scan,
+                may_probe: raw.scan || raw.probe,
             });
         }
-        for (attribute, text) in &raw.only {
+        let unwanted =
+            raw.except.iter().flat_map(|(attribute, all)| all.each().iter().map(move |one| (attribute, one, false)));
+        for (attribute, pattern, is_wanted) in
+            raw.only.iter().map(|(attribute, one)| (attribute, one, true)).chain(unwanted)
+        {
             let column = dataset.add_hidden(attribute, Type::Text);
-            let (text, is_prefix) = text.strip_suffix('*').map_or((text.as_str(), false), |prefix| (prefix, true));
-            dataset.marks.push(Mark { column, text: text.into(), is_prefix });
+            dataset.marks.push(Mark { column, stretches: pattern.split('*').map(String::from).collect(), is_wanted });
         }
         dataset.ttl = raw.ttl.as_ref().map(|attribute| dataset.add_hidden(attribute, Type::Number));
         for index in &raw.indexes {
@@ -34,11 +38,7 @@ impl Loader<'_> {
     }
 
     fn index(&self, index: &file::Index, raw: &file::Dataset, dataset: &Dataset) -> Result<Index, ConfigError> {
-        if let Some(doubt) = &index.confirm {
-            let message =
-                format!("Confirm this about {}, then delete the line: {}", index.name.get_ref(), doubt.get_ref());
-            return self.at(doubt, Err(message));
-        }
+        self.require_confirmed(index.confirm.as_ref(), index.name.get_ref())?;
         let (partition, sort) =
             (self.templates(&index.partition, raw, dataset)?, self.templates(&index.sort, raw, dataset)?);
         let fits = (1..=4).contains(&partition.len()) && sort.len() <= 4;
@@ -49,9 +49,15 @@ impl Loader<'_> {
             name: Some(index.name.get_ref().clone()),
             projects: index.projects.clone().map(|listed| listed.into_iter().chain(keys).collect()),
             condition: index.condition.as_ref().map(|text| self.formula(text)),
-            may_probe: index.probe || raw.scan,
+            may_probe: raw.scan || raw.probe,
             partition,
             sort,
+        })
+    }
+
+    fn require_confirmed(&self, doubt: Option<&file::Text>, subject: &str) -> Result<(), ConfigError> {
+        doubt.map_or(Ok(()), |doubt| {
+            self.at(doubt, Err(format!("Confirm this about {subject}, then delete the line: {}", doubt.get_ref())))
         })
     }
 
@@ -63,13 +69,20 @@ impl Loader<'_> {
     }
 }
 
-/// Every item has its key, so the key's fields are never missing, and its fixed start tells the item's kind.
+/// Every item has its key, so the key's fields are never missing, and its fixed text tells the item's kind.
 fn add_key_attribute(dataset: &mut Dataset, template: &Template) {
     template.columns().for_each(|column| dataset.columns[column].required = true);
     let column = dataset.add_hidden(&template.attribute, Type::Text);
     dataset.key_columns.push(column);
-    if let [Piece::Literal(text), rest @ ..] = template.pieces.as_slice() {
-        dataset.marks.push(Mark { column, text: text.clone(), is_prefix: !rest.is_empty() });
+    let mut stretches = vec![String::new()];
+    for piece in &template.pieces {
+        match (piece, stretches.last_mut()) {
+            (Piece::Literal(text), Some(last)) => last.push_str(text),
+            _ => stretches.push(String::new()),
+        }
+    }
+    if stretches.iter().any(|text| !text.is_empty()) {
+        dataset.marks.push(Mark { column, stretches, is_wanted: true });
     }
 }
 

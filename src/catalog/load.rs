@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::file::{self, FieldType, Path, Text};
+use super::file::{self, FieldType, Text, Texts};
 use super::*;
 
 /// `aggregate_` and the name must fit the API's 64 characters.
@@ -168,7 +168,8 @@ impl Loader<'_> {
         let own = [
             raw.table.is_some() || raw.key.is_some() || !raw.indexes.is_empty() || !raw.number_keys.is_empty(),
             raw.date_field.is_some() || raw.first_date.is_some() || raw.label.is_some() || raw.ttl.is_some(),
-            raw.scope.is_some() || raw.scan || !raw.only.is_empty() || raw.read_units_per_second.is_some(),
+            raw.scope.is_some() || raw.scan || raw.probe || raw.read_units_per_second.is_some(),
+            !raw.only.is_empty() || !raw.except.is_empty() || raw.confirm.is_some(),
         ];
         let message = "Lines take only description, fields, metrics and links; the rest is their parent's.";
         self.require(!own.contains(&true), name, message)?;
@@ -313,16 +314,9 @@ impl Loader<'_> {
     }
 }
 
-fn names_of(path: &Path) -> Result<Vec<String>, String> {
-    let names = match path {
-        Path::Name(name) => vec![name.clone()],
-        Path::Nested(names) => names.clone(),
-    };
-    if names.is_empty() || names.iter().any(String::is_empty) {
-        Err("An attribute needs a name.".into())
-    } else {
-        Ok(names)
-    }
+fn names_of(path: &Texts) -> Result<Vec<String>, String> {
+    let is_named = !path.each().is_empty() && !path.each().contains(&String::new());
+    if is_named { Ok(path.each().to_vec()) } else { Err("An attribute needs a name.".into()) }
 }
 
 fn scope_of(value: &toml::Value, dataset: &Dataset) -> Result<Scope, String> {

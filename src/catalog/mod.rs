@@ -133,12 +133,13 @@ pub struct Index {
     pub may_probe: bool,
 }
 
-/// Text that an attribute equals or starts with.
+/// A pattern that an attribute fits, or must not.
 #[derive(Clone, Debug)]
 pub struct Mark {
     pub column: ColumnId,
-    pub text: String,
-    pub is_prefix: bool,
+    /// The fixed texts, with anything between them.
+    pub stretches: Vec<String>,
+    pub is_wanted: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -95,7 +95,9 @@ fn read_moment(text: &str, spelling: &Spelling, ty: Type, shop_zone: &TimeZone) 
         Spelling::Epoch { digits } => {
             let micros = Number::parse(text.as_bytes())?.times(&10i64.pow(6 - *digits as u32).into()).ok()?;
             let micros = micros.rounded(0, bigdecimal::RoundingMode::Floor).ok()?.to_integer()?;
-            Timestamp::from_microsecond(micros).ok().map(Value::Time)
+            // Seconds read as milliseconds fall in January 1970, and the reverse after the year 5000.
+            let is_plausible = (10i64.pow(13)..10i64.pow(17)).contains(&micros.abs());
+            Timestamp::from_microsecond(micros).ok().filter(|_| is_plausible).map(Value::Time)
         }
         Spelling::Pattern { pattern, zone } => {
             let zone = zone.as_ref().unwrap_or(shop_zone);

@@ -108,13 +108,15 @@ fn parse_blank(blank: &str, dataset: &Dataset) -> Result<Piece, String> {
 }
 
 pub fn zone_named(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-        let names: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
-        let likeness = |known: &&String| {
-            let city = known.rsplit('/').next().unwrap_or_default();
-            strsim::jaro(name, known).max(strsim::jaro(name, city))
-        };
-        let nearest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("UTC", String::as_str);
-        format!("`{name}` is no time zone. Use an IANA name; the nearest is {nearest}.")
-    })
+    TimeZone::get(if name == "JST" { "Asia/Tokyo" } else { name }).ok().filter(|zone| !zone.is_unknown()).ok_or_else(
+        || {
+            let names: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+            let likeness = |known: &&String| {
+                let city = known.rsplit('/').next().unwrap_or_default();
+                strsim::jaro(name, known).max(strsim::jaro(name, city))
+            };
+            let nearest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("UTC", String::as_str);
+            format!("`{name}` is no time zone. Use an IANA name; the nearest is {nearest}.")
+        },
+    )
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
+use aws_config::timeout::TimeoutConfig;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_sdk_secretsmanager::error::ProvideErrorMetadata;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
@@ -28,11 +29,7 @@ impl Auth {
     pub fn new(settings: &Settings, aws: &SdkConfig) -> Self {
         match (settings.provider, &settings.api_key, &settings.api_key_secret) {
             (Provider::Bedrock, ..) => Self::Role(Box::new(aws.clone())),
-            (_, _, Some(id)) => Self::Secret {
-                client: aws_sdk_secretsmanager::Client::new(aws),
-                id: id.clone(),
-                known: Mutex::default(),
-            },
+            (_, _, Some(id)) => Self::Secret { client: secrets_client(aws), id: id.clone(), known: Mutex::default() },
             (_, Some(key), _) => Self::Key(key.clone()),
             _ => Self::Missing,
         }
@@ -59,7 +56,11 @@ impl Auth {
                 if let Some((key, _)) = known.as_ref().filter(|(_, fetched)| fetched.elapsed() < KEEP_SECRET_FOR) {
                     return Ok(key.clone());
                 }
-                Ok(known.insert((Box::pin(fetch_secret(client, id)).await?, Instant::now())).0.clone())
+                // A key that has not been refused outlasts a failed refresh.
+                let key = Box::pin(fetch_secret(client, id))
+                    .await
+                    .or_else(|error| known.take().map(|(key, _)| key).ok_or(error))?;
+                Ok(known.insert((key, Instant::now())).0.clone())
             }
             Self::Role(_) | Self::Missing => Err(Code::Misconfigured.with(
                 "There is no API key. Set ANTHROPIC_API_KEY or DYNASK_API_KEY_SECRET, or DYNASK_PROVIDER=bedrock.",
@@ -73,6 +74,15 @@ impl Auth {
         *known.lock().await = None;
         true
     }
+}
+
+fn secrets_client(aws: &SdkConfig) -> aws_sdk_secretsmanager::Client {
+    let timeouts = TimeoutConfig::builder()
+        .operation_attempt_timeout(Duration::from_millis(1500))
+        .operation_timeout(Duration::from_secs(4));
+    aws_sdk_secretsmanager::Client::from_conf(
+        aws_sdk_secretsmanager::config::Builder::from(aws).timeout_config(timeouts.build()).build(),
+    )
 }
 
 async fn fetch_secret(client: &aws_sdk_secretsmanager::Client, id: &str) -> Result<String, Error> {

@@ -60,7 +60,9 @@ pub struct Prompt<'a> {
 pub struct Allowance {
     pub deadline: Instant,
     pub max_tokens: u64,
-    pub spent: Tokens,
+    settled: Tokens,
+    /// The attempt under way. It is kept here so that it is counted even if the question is dropped.
+    assembly: Assembly,
     /// The API's ids for the requests, failed ones included.
     pub request_ids: Vec<String>,
 }
@@ -98,11 +100,21 @@ impl Prefix {
 
 impl Allowance {
     pub fn new(deadline: Instant, max_tokens: u64) -> Self {
-        Self { deadline, max_tokens, spent: Tokens::default(), request_ids: Vec::new() }
+        Self {
+            deadline,
+            max_tokens,
+            settled: Tokens::default(),
+            assembly: Assembly::default(),
+            request_ids: Vec::new(),
+        }
+    }
+
+    pub fn spent(&self) -> Tokens {
+        self.settled.plus(self.assembly.tokens())
     }
 
     pub fn tokens_left(&self) -> u64 {
-        self.max_tokens.saturating_sub(self.spent.total())
+        self.max_tokens.saturating_sub(self.spent().total())
     }
 }
 
@@ -147,17 +159,21 @@ impl Claude {
         loop {
             let output_tokens = allowance.tokens_left().saturating_sub(prompt.input_tokens).min(MAX_OUTPUT_TOKENS);
             if output_tokens < MIN_OUTPUT_TOKENS {
-                return Err(Code::OverBudget.with(
-                    "The question does not fit in DYNASK_MAX_TOKENS. Shorten it or its history, or raise that.",
-                ));
+                return Err(over_budget());
             }
-            let mut assembly = Assembly::default();
             let deadline = allowance.deadline;
-            let attempt =
-                timeout_at(deadline, self.attempt(prompt, output_tokens, allowance, &mut assembly, show)).await;
-            allowance.spent.add(assembly.tokens());
+            allowance.assembly = Assembly::of_at_most(output_tokens);
+            let attempt = timeout_at(deadline, self.attempt(prompt, output_tokens, allowance, show)).await;
+            (allowance.settled, allowance.assembly) = (allowance.spent(), Assembly::default());
             let Fault { error, retry } =
                 match attempt.unwrap_or_else(|_| Err(Fault::passing(Code::Timeout, "the deadline passed"))) {
+                    Ok(turn)
+                        if turn.stop_reason == "max_tokens"
+                            && output_tokens < MAX_OUTPUT_TOKENS
+                            && turn.text().is_empty() =>
+                    {
+                        return Err(over_budget());
+                    }
                     Ok(turn) => return Ok(turn),
                     Err(fault) => fault,
                 };
@@ -173,7 +189,9 @@ impl Claude {
                 }
                 _ => return Err(error),
             };
-            if Instant::now() + pause + MIN_ATTEMPT > deadline {
+            if Instant::now() + pause + MIN_ATTEMPT > deadline
+                || allowance.tokens_left() < prompt.input_tokens + MIN_OUTPUT_TOKENS
+            {
                 return Err(error);
             }
             (retries, has_fresh_key) = (retries + 1, has_fresh_key || retry == Retry::WithFreshKey);
@@ -186,7 +204,7 @@ impl Claude {
         prompt: &Prompt<'_>,
         output_tokens: u64,
         allowance: &mut Allowance,
-        assembly: &mut Assembly,
+
         show: &(dyn Fn(Text) + Sync),
     ) -> Result<Turn, Fault> {
         // Half of what is left, so that a stall leaves time for another try; but never so little that a slow start fails.
@@ -207,6 +225,7 @@ impl Claude {
             Broken::Error(body) => Fault::in_stream(&body),
             Broken::Protocol(detail) => Fault::passing(Code::ModelFailed, detail),
         };
+        let assembly = &mut allowance.assembly;
         let mut events = sse_stream::SseByteStream::new(response.bytes_stream());
         while !assembly.is_stopped()
             && let Some(event) = timeout(silence, events.next()).await.map_err(stalled)?
@@ -244,4 +263,8 @@ impl Claude {
         self.auth.authorize(&mut request).await?;
         request.try_into().map_err(|error| unbuilt(&error))
     }
+}
+
+fn over_budget() -> Error {
+    Code::OverBudget.with("The question does not fit in DYNASK_MAX_TOKENS. Shorten it or its history, or raise that.")
 }

@@ -2,9 +2,12 @@
 
 use serde::Serialize;
 use serde_json::Value as Json;
+use tokio::time::Instant;
 
 /// Far more than a turn's `max_tokens` can fill.
 const MAX_BYTES: usize = 8 << 20;
+/// A guess at how fast a model writes.
+const TOKENS_A_SECOND: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Tokens {
@@ -19,10 +22,12 @@ impl Tokens {
         self.input_tokens + self.cached_tokens + self.output_tokens
     }
 
-    pub fn add(&mut self, more: Self) {
-        self.input_tokens += more.input_tokens;
-        self.cached_tokens += more.cached_tokens;
-        self.output_tokens += more.output_tokens;
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens + more.input_tokens,
+            cached_tokens: self.cached_tokens + more.cached_tokens,
+            output_tokens: self.output_tokens + more.output_tokens,
+        }
     }
 }
 
@@ -74,10 +79,16 @@ pub struct Assembly {
     stop_reason: Option<String>,
     is_stopped: bool,
     bytes: usize,
-    written: usize,
+    /// When the model started writing.
+    started: Option<Instant>,
+    max_output_tokens: u64,
 }
 
 impl Assembly {
+    pub fn of_at_most(max_output_tokens: u64) -> Self {
+        Self { max_output_tokens, ..Self::default() }
+    }
+
     /// Takes one event's data, and gives the answer text that it adds.
     pub fn take(&mut self, data: &str) -> Result<Option<String>, Broken> {
         self.bytes += data.len();
@@ -87,7 +98,10 @@ impl Assembly {
         let event: Json = serde_json::from_str(data).map_err(|_| Broken::Protocol("an event is not JSON"))?;
         let index = event["index"].as_u64().map(|index| index as usize);
         match event["type"].as_str().unwrap_or_default() {
-            "message_start" => self.note_usage(&event["message"]["usage"]),
+            "message_start" => {
+                self.started = Some(Instant::now());
+                self.note_usage(&event["message"]["usage"]);
+            }
             "content_block_start" if index == Some(self.blocks.len()) && event["content_block"].is_object() => {
                 self.blocks.push((event["content_block"].clone(), String::new()));
             }
@@ -120,7 +134,7 @@ impl Assembly {
             _ => return Ok(None),
         };
         let more = delta[field].as_str().unwrap_or_default();
-        self.written += more.len();
+
         if field == "partial_json" {
             input.push_str(more);
         } else {
@@ -142,10 +156,13 @@ impl Assembly {
         self.is_stopped
     }
 
-    /// What has been billed so far. A stream that broke never reported its output, so that is estimated.
+    /// What has been billed so far. A stream that broke never reported its output, and thinking is hidden, so
+    /// that is estimated from how long it ran.
     pub fn tokens(&self) -> Tokens {
         let count = |name: &str| self.usage.get(name).and_then(Json::as_u64).unwrap_or(0).min(u32::MAX.into());
-        let unreported = if self.stop_reason.is_some() { 0 } else { self.written as u64 / 3 };
+        let seconds =
+            self.started.filter(|_| self.stop_reason.is_none()).map_or(0.0, |start| start.elapsed().as_secs_f64());
+        let unreported = ((seconds * TOKENS_A_SECOND) as u64).min(self.max_output_tokens);
         Tokens {
             input_tokens: count("input_tokens") + count("cache_creation_input_tokens"),
             cached_tokens: count("cache_read_input_tokens"),

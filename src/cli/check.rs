@@ -14,7 +14,7 @@ use crate::catalog::{Catalog, ColumnId, Dataset, Index, Template};
 use crate::claude::{Allowance, Prompt};
 use crate::dynamo::{Cursor, Layout, Page, Reader, Stop};
 use crate::execute::Scopes;
-use crate::expr::{Binder, Expr, Place, Row};
+use crate::expr::{Binder, Comparison, Expr, Place, Row};
 use crate::plan::{self, KeyValue, Need, SortRange, Target};
 use crate::value::{Number, Type, Value, day_of};
 
@@ -139,6 +139,7 @@ async fn against_items(app: &App, dataset: &Dataset, table: &Table, findings: &m
             table.is_whole,
         ));
     }
+    let others = page.count - rows.len();
     if dataset.is_lines() {
         findings.extend(
             (lines.is_empty() && !rows.is_empty()).then(|| "No sampled item has lines. Check lines.attribute.".into()),
@@ -165,7 +166,7 @@ async fn against_items(app: &App, dataset: &Dataset, table: &Table, findings: &m
         }
     }
     Ok(format!(
-        "{} {} items agree with the config{}",
+        "{} {} items agree with the config, and {others} are expired or of other kinds{}",
         if table.is_whole { "all" } else { "a sample of" },
         rows.len(),
         days_that_fit(app, dataset, table, &rows)
@@ -221,10 +222,7 @@ impl Tracer<'_> {
         let mut conditions = Vec::new();
         for column in index.templates().flat_map(Template::columns) {
             let value = Some(row.column(column)).filter(|value| !value.is_null())?;
-            conditions.push(match value.wall(row.zone).map(|wall| day_of(wall.date())) {
-                Some(day) => plan::within_days(dataset, column, (day, day)),
-                None => Expr::Column(column).among(vec![value.clone()]),
-            });
+            conditions.push(Expr::Column(column).compare(Comparison::Eq, Expr::Const(value.clone())));
         }
         if let Some(formula) = &index.condition {
             conditions.push(

@@ -167,7 +167,9 @@ async fn scan(
             .send()
             .await
             .map_err(|error| table_error(table, "Scan", error))?;
-        ticket.settle(page.consumed_capacity().and_then(|used| used.capacity_units).unwrap_or(PAGE_UNITS));
+        // Empty segments must not use up a small cap before any item is seen.
+        let units = page.consumed_capacity().and_then(|used| used.capacity_units).unwrap_or(PAGE_UNITS);
+        ticket.settle(if page.count == 0 { 0.0 } else { units });
         bar.set_position(meter.used() as u64);
         items.extend(page.items().iter().map(to_json));
         start = page.last_evaluated_key;

@@ -2,6 +2,7 @@
 
 mod layout;
 mod page;
+mod projection;
 mod request;
 
 use std::hash::BuildHasher;
@@ -57,6 +58,7 @@ impl Stop {
 pub struct Dynamo {
     client: aws_sdk_dynamodb::Client,
     last_used: Mutex<Option<Instant>>,
+    projections: projection::Projections,
 }
 
 impl Dynamo {
@@ -66,7 +68,11 @@ impl Dynamo {
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::disabled())
             .stalled_stream_protection(aws_sdk_dynamodb::config::StalledStreamProtectionConfig::disabled());
-        Self { client: aws_sdk_dynamodb::Client::from_conf(config.build()), last_used: Mutex::new(None) }
+        Self {
+            client: aws_sdk_dynamodb::Client::from_conf(config.build()),
+            last_used: Mutex::new(None),
+            projections: Default::default(),
+        }
     }
 
     pub fn client(&self) -> &aws_sdk_dynamodb::Client {
@@ -178,23 +184,29 @@ impl<'a> Reader<'a> {
         rank: usize,
         is_sound: impl Fn(&Page) -> bool,
     ) -> Result<Page, Stop> {
+        let mut last_fault = None;
         let attempts = async {
-            let mut failures = 0;
-            loop {
+            for failures in 0..MAX_FAILURES {
                 let failed = match self.attempt(dataset, request, layout, rank).await? {
-                    Ok(page) if is_sound(&page) => return Ok(page),
+                    Ok(page) if is_sound(&page) => return Ok(Some(page)),
                     Ok(_) => unanswered("a page came twice, or made no progress"),
                     Err(failed) => failed,
                 };
                 let (message, is_passing) = self.judge(&failed, dataset, request);
-                failures += 1;
-                if !is_passing || failures == MAX_FAILURES {
-                    return Err(Stop::Fault { message, detail: failed.detail });
+                last_fault = Some(Stop::Fault { message, detail: failed.detail });
+                if !is_passing {
+                    break;
                 }
-                sleep(pause(failures - 1)).await;
+                sleep(pause(failures)).await;
             }
+            Ok(None)
         };
-        timeout_at(self.deadline, attempts).await.unwrap_or(Err(Stop::Limit(Limit::Time)))
+        match timeout_at(self.deadline, attempts).await {
+            Ok(Ok(Some(page))) => Ok(page),
+            // A limit that retries ran into is the table's doing, and raising it would not help.
+            Ok(Err(limit)) => Err(last_fault.unwrap_or(limit)),
+            Ok(Ok(None)) | Err(_) => Err(last_fault.unwrap_or(Stop::Limit(Limit::Time))),
+        }
     }
 
     async fn attempt(

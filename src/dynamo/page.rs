@@ -96,7 +96,8 @@ impl Decoder<'_> {
                                 Some(value).filter(|rest| rest.as_object().is_some_and(|keys| !keys.is_empty()));
                         }
                         "ConsumedCapacity" => {
-                            self.page.units = value.get(0).unwrap_or(&value)["CapacityUnits"].as_f64().unwrap_or(0.0)
+                            self.page.units =
+                                value.get(0).unwrap_or(&value)["CapacityUnits"].as_f64().unwrap_or(0.0).max(0.0)
                         }
                         _ => {}
                     }

@@ -18,7 +18,7 @@ pub async fn run(prepared: &Prepared<'_>, context: &Context<'_>, steps: &[Step])
     if steps.len() > 1 || first.having.is_some() || first.has_shift() {
         require_all_data(&account)?;
     }
-    fill::fill(prepared, context, first, &mut groups, &mut account)?;
+    fill::fill(prepared, context, first, &mut groups, &mut account, steps.len() > 1)?;
     let mut finisher = Finisher { dataset, context, account };
     let (mut rows, mut count) = finisher.finish(groups, &steps[0], steps.len() == 1).await?;
     for (at, step) in steps.iter().enumerate().skip(1) {
@@ -133,8 +133,7 @@ impl Finisher<'_> {
     fn note_left_out(&mut self, stage: &Stage, missing: &[u64]) {
         let aggregates = stage.slots.iter().enumerate().filter(|(_, slot)| matches!(slot, Slot::Aggregate(_)));
         for ((at, slot), missing) in aggregates.zip(missing).filter(|(_, missing)| **missing > 0) {
-            if matches!(slot, Slot::Aggregate(a) if a.function == Function::Count || matches!(a.argument, Expr::Case(_)))
-            {
+            if matches!(slot, Slot::Aggregate(a) if a.function == Function::Count || passes_over(&a.argument)) {
                 continue;
             }
             for output in stage.outputs.iter().filter(|output| output.expr.slots().any(|slot| slot == at)) {
@@ -161,4 +160,9 @@ fn keys_into(rows: &mut Rows, key: usize, slot: usize) -> Vec<&mut Value> {
         &mut row[slot]
     });
     cells.collect()
+}
+
+/// A `case` with no `else`, or with a branch of null.
+fn passes_over(argument: &Expr) -> bool {
+    matches!(argument, Expr::Case(arms) if arms.len() % 2 == 0 || arms.contains(&Expr::NULL))
 }

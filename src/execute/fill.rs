@@ -3,10 +3,11 @@
 use indexmap::IndexSet;
 use jiff::SignedDuration;
 
+use super::accumulator::Accumulator;
 use super::groups::{Groups, MAX_GROUPS};
 use super::{Account, Context, Failure, Gap, Prepared};
 use crate::catalog::Calendar;
-use crate::expr::{Expr, Part, Stage, Unary, Unit};
+use crate::expr::{Expr, Part, Row, Slot, Stage, Unary, Unit};
 use crate::value::{Day, Days, FIRST_DAY, Type, Value, day_of, instants_of};
 
 /// The most moments that are tried: ten years, twice an hour.
@@ -18,6 +19,7 @@ pub fn fill(
     stage: &Stage,
     groups: &mut Groups,
     account: &mut Account,
+    has_then: bool,
 ) -> Result<(), Failure> {
     let (dataset, facts) = (prepared.query.dataset, prepared.facts(context.catalog));
     let keys: Vec<_> = stage.keys().collect();
@@ -46,10 +48,14 @@ pub fn fill(
         }
     }
 
-    // Every customer on every day would swamp a result, so open-ended keys are filled only where `lag` needs it.
+    if drops_empty_groups(stage, context) {
+        return Ok(());
+    }
+    // Every customer on every day would swamp a result, so open-ended keys are filled only where a figure depends on it.
     let is_closed =
         |at: &usize| matches!(keys[*at], Expr::Column(column) if !dataset.columns[*column].values.is_empty());
-    if !others.iter().all(is_closed) && !stage.has_shift() {
+    if !(others.iter().all(is_closed) || has_then || stage.having.is_some() || stage.has_shift()) {
+        account.notes.push("A period in which a group has no rows is absent for it.".into());
         return Ok(());
     }
     let mut times = IndexSet::new();
@@ -75,6 +81,19 @@ pub fn fill(
     Ok(())
 }
 
+/// Whether `having` turns away any group without rows, so that making them would be wasted.
+fn drops_empty_groups(stage: &Stage, context: &Context) -> bool {
+    let empty = |slot: &Slot| {
+        if let Slot::Aggregate(aggregate) = slot { Accumulator::new(aggregate).finish(aggregate).ok() } else { None }
+    };
+    let values: Vec<_> = stage.slots.iter().map(|slot| empty(slot).unwrap_or_default()).collect();
+    let fails = |condition: &Expr| {
+        condition.slots().all(|slot| matches!(stage.slots[slot], Slot::Aggregate(_)))
+            && condition.holds(&Row::new(&context.catalog.zone, &[], &values)) == Ok(false)
+    };
+    stage.windows().next().is_none() && stage.having.iter().flat_map(Expr::conjuncts).any(fails)
+}
+
 /// The days up to today for which the absence of a row is known.
 fn days_read(prepared: &Prepared, context: &Context, calendar: Calendar, account: &Account) -> Days {
     let axis = prepared.plan.axis.as_ref().filter(|axis| axis.calendar == calendar);
@@ -84,7 +103,8 @@ fn days_read(prepared: &Prepared, context: &Context, calendar: Calendar, account
         (None, Some(axis)) => axis.days.clone(),
         (None, None) => prepared.facts(context.catalog).days(calendar),
     };
-    let first = prepared.query.dataset.first_date.filter(|_| !days.has_start()).map_or(FIRST_DAY, day_of);
+    let is_own = prepared.query.dataset.date_field.is_some_and(|column| calendar.has(column));
+    let first = prepared.query.dataset.first_date.filter(|_| !days.has_start() && is_own).map_or(FIRST_DAY, day_of);
     days.and(&Days::between(first, day_of(context.catalog.zone.to_datetime(context.now).date())))
 }
 

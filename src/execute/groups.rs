@@ -65,7 +65,7 @@ impl<'a> Groups<'a> {
         let group = self.count();
         if group == MAX_GROUPS || group * self.stage.slots.len() > MAX_CELLS {
             return Err(Failure::Input(format!(
-                "There are over {group} groups. Group more coarsely, or narrow the range."
+                "There are over {group} groups. Group more coarsely, narrow the range, or drop empty time buckets with having count(*) > 0."
             )));
         }
         self.table.insert_unique(widen(hash), (hash, group as u32), |(hash, _)| widen(*hash));

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 pub use links::Links;
 pub use probe::Probes;
-pub use scope::{Claims, NoClaim, Scopes};
+pub use scope::{BadClaim, Claims, Scopes};
 
 use crate::catalog::{Catalog, ColumnId, Dataset};
 use crate::dynamo::{Layout, Reader, Stop};

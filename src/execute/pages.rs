@@ -1,5 +1,7 @@
 //! One read from its first page to its last: guard, filter, links, and into the sinks of its days.
 
+use std::sync::{Mutex, PoisonError};
+
 use futures::TryStreamExt;
 use jiff::tz::TimeZone;
 
@@ -24,6 +26,8 @@ pub struct Pipeline<'a> {
     day_column: Option<ColumnId>,
     /// How many rows a list shows.
     limit: usize,
+    /// The item's columns that no item has had yet, once any item has been read.
+    unseen: Mutex<Option<Vec<ColumnId>>>,
 }
 
 /// What one read gave.
@@ -44,7 +48,16 @@ impl<'a> Pipeline<'a> {
             prepared.row_filter.conjuncts().iter().partition(|condition| condition.columns().any(is_late));
         let linked =
             (0..dataset.columns.len()).filter(|c| is_linked(*c) && prepared.layout.places[*c] != Place::Absent);
-        Self { prepared, context, early, late, linked: linked.collect(), day_column: prepared.plan.day_column(), limit }
+        Self {
+            prepared,
+            context,
+            early,
+            late,
+            linked: linked.collect(),
+            day_column: prepared.plan.day_column(),
+            limit,
+            unseen: Mutex::default(),
+        }
     }
 
     /// `parts` holds the first day of each of `sinks`.
@@ -69,6 +82,7 @@ impl<'a> Pipeline<'a> {
             };
             let mut passed_the_cutoff = false;
             for mut page in pages {
+                self.note_seen(&page);
                 let picked = self.pick(&page, read, parts, &mut harvest.skipped)?;
                 self.fill_links(&mut page, &picked).await?;
                 self.fold(&page, &picked, &mut harvest, &mut position)?;
@@ -79,6 +93,33 @@ impl<'a> Pipeline<'a> {
             cursor.limit = cursor.limit.map(|limit| limit.saturating_mul(4));
         }
         Ok(harvest)
+    }
+
+    fn note_seen(&self, page: &Page) {
+        let (columns, layout) = (&self.prepared.query.dataset.columns, &self.prepared.layout);
+        let is_unseen = |column: &ColumnId| match layout.places[*column] {
+            Place::Item(at) => page.items.iter().skip(at).step_by(layout.item_width).all(|cell| *cell == Value::Null),
+            Place::Line(_) => page.lines.is_empty(),
+            Place::Absent => false,
+        };
+        if page.count > 0 {
+            let stored = || (0..columns.len()).filter(|column| columns[*column].stored().is_some()).collect();
+            self.unseen.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(stored).retain(is_unseen);
+        }
+    }
+
+    /// The attributes that no item had, unless they are only a few optional ones among many that a list shows.
+    pub fn doubtful_attributes(&self) -> Vec<&'a str> {
+        let (dataset, layout) = (self.prepared.query.dataset, &self.prepared.layout);
+        let unseen = self.unseen.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
+        let is_filtered = |column| self.prepared.row_filter.columns().chain(self.day_column).any(|used| used == column);
+        let is_a_few_blanks =
+            self.limit > 0 && unseen.len() * 4 <= layout.item_width && !unseen.iter().copied().any(is_filtered);
+        let paths = unseen.iter().filter(|_| !is_a_few_blanks).filter_map(|column| match &dataset.columns[*column] {
+            column if column.per_line => dataset.lines_path.as_ref(),
+            column => column.stored().map(|stored| &stored.path),
+        });
+        paths.map(|path| path[0].as_str()).collect()
     }
 
     fn zone(&self) -> &'a TimeZone {

@@ -27,6 +27,10 @@ type Finding = (Instant, Option<String>);
 /// What the config lacks, if anything. The value itself is not named: it may be another caller's.
 pub async fn stale_list(prepared: &Prepared<'_>, context: &Context<'_>, account: &mut Account) -> Option<String> {
     let index = prepared.plan.index?;
+    for (column, _) in prepared.plan.listed.iter().filter(|_| !index.may_probe) {
+        let field = &prepared.query.dataset.columns[*column].name;
+        account.notes.push(format!("Only rows whose {field} is in the config's list were read."));
+    }
     let probed = async {
         if has_next_shard(prepared, context, index).await? {
             return Ok(Some(format!("{} has more shards than the config lists.", index.title())));
@@ -79,8 +83,7 @@ async fn unlisted_value(prepared: &Prepared<'_>, context: &Context<'_>, index: &
         };
         Ok::<_, Stop>(rows.find_map(|row| listed.iter().copied().find(|column| is_new(&row, *column))))
     };
-    let found: Vec<_> =
-        stream::iter(0..SEGMENTS).map(look).buffer_unordered(AT_ONCE).try_collect().await?;
+    let found: Vec<_> = stream::iter(0..SEGMENTS).map(look).buffer_unordered(AT_ONCE).try_collect().await?;
     let found = found.into_iter().flatten().next().map(|column| dataset.columns[column].name.clone());
     probes.lock().unwrap_or_else(PoisonError::into_inner).insert(key, (Instant::now(), found.clone()));
     Ok(found)

@@ -106,6 +106,12 @@ pub async fn gather<S: Sink>(
             break;
         }
     }
+    let doubtful = pipeline.doubtful_attributes();
+    if let Some(index) =
+        plan.index.and_then(|index| index.name.as_deref()).filter(|_| !plan.fetches_items && !doubtful.is_empty())
+    {
+        context.reader.require_projected(&dataset.table, index, &doubtful).await?;
+    }
     gathered.account.gap = match stop {
         None => probe::stale_list(prepared, context, &mut gathered.account).await.map(Gap::StaleList),
         Some(stop) => {

@@ -30,8 +30,11 @@ pub fn evaluate(window: &Window, rows: &[Vec<Value>], zone: &TimeZone) -> Result
         {
             let mut shared = Value::Null;
             if let WindowFunction::Aggregate(aggregate) = &window.function {
+                let first = window.preceding.map_or(before as usize, |rows| (before as usize).saturating_sub(rows));
+                running.take_if(|_| window.preceding.is_some());
                 let running = running.get_or_insert_with(|| Accumulator::new(aggregate));
-                peers.iter().try_for_each(|(.., at)| running.update(aggregate, &row(*at)).map(drop))?;
+                let mut added = partition[first..before as usize + peers.len()].iter();
+                added.try_for_each(|(.., at)| running.update(aggregate, &row(*at)).map(drop))?;
                 shared = running.clone().finish(aggregate)?;
             }
             for (place, (.., at)) in (before..).zip(peers) {

@@ -38,6 +38,8 @@ pub struct Window {
     pub order: Vec<SortKey>,
     /// A running figure stops at its own row (`rows`), not at the last that ties with it.
     pub by_rows: bool,
+    /// A moving figure starts this many rows back, not at the first.
+    pub preceding: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +74,8 @@ impl Window {
     }
 }
 
+/// A moving figure is worked out afresh for each row.
+const MAX_PRECEDING: usize = 100;
 const AGGREGATES: [&str; 8] = ["count", "sum", "avg", "min", "max", "median", "percentile_cont", "string_agg"];
 const WINDOWS: [&str; 5] = ["lag", "lead", "row_number", "rank", "dense_rank"];
 
@@ -287,17 +291,9 @@ impl Binder<'_> {
         };
         let mut partition: Vec<_> = self.bind_each(&spec.partition_by)?.into_iter().map(|value| value.expr).collect();
         let mut order = self.sort_keys(&spec.order_by)?;
-        let by_rows = match &spec.window_frame {
-            None => false,
-            Some(ast::WindowFrame {
-                units,
-                start_bound: ast::WindowFrameBound::Preceding(None),
-                end_bound: None | Some(ast::WindowFrameBound::CurrentRow),
-            }) => *units == ast::WindowFrameUnits::Rows,
-            Some(_) => {
-                return Err("The only window frame is from the start to the current row. Use lag for others.".into());
-            }
-        };
+        let (by_rows, preceding) = spec.window_frame.as_ref().map_or(Some((false, None)), frame).ok_or_else(|| {
+            format!("A frame is `rows between N preceding and current row`, with N up to {MAX_PRECEDING} or unbounded.")
+        })?;
         match &mut function {
             WindowFunction::Aggregate(aggregate) => {
                 let keeps_values =
@@ -318,10 +314,22 @@ impl Binder<'_> {
         partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).try_for_each(|expr| self.lift(expr))?;
         // Namesakes are separate groups, so they are separate partitions too.
         partition.iter_mut().for_each(|expr| self.use_key_for_label(expr));
-        Ok((Slot::Window(Window { function, partition, order, by_rows }), ty))
+        Ok((Slot::Window(Window { function, partition, order, by_rows, preceding }), ty))
     }
 
     fn sort_keys(&mut self, keys: &[ast::OrderByExpr]) -> Checked<Vec<SortKey>> {
         keys.iter().map(|key| stage::sort_key(self.bind(&key.expr)?.expr, key)).collect()
+    }
+}
+
+/// Whether a frame counts rows, and how far back it starts.
+fn frame(frame: &ast::WindowFrame) -> Option<(bool, Option<usize>)> {
+    let by_rows = frame.units == ast::WindowFrameUnits::Rows;
+    match (&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&ast::WindowFrameBound::CurrentRow)) {
+        (ast::WindowFrameBound::Preceding(None), ast::WindowFrameBound::CurrentRow) => Some((by_rows, None)),
+        (ast::WindowFrameBound::Preceding(Some(rows)), ast::WindowFrameBound::CurrentRow) if by_rows => {
+            Some((true, Some(rows.to_string().parse().ok().filter(|rows| *rows <= MAX_PRECEDING)?)))
+        }
+        _ => None,
     }
 }

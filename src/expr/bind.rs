@@ -118,7 +118,7 @@ impl<'a> Binder<'a> {
         self.depth -= 1;
         let bound = bound?;
         self.spend_nodes(1)?;
-        Ok(self.folded(bound.expr)?.typed(bound.ty))
+        Ok(Typed { expr: self.folded(bound.expr)?, ..bound })
     }
 
     /// A copy of an expression that is used a second time.

@@ -9,14 +9,14 @@ use crate::hint;
 use crate::value::Interval;
 
 const FUNCTIONS: &str = "count sum avg min max median percentile_cont string_agg lag lead rank dense_rank row_number \
-    coalesce nullif greatest least round trunc floor ceil abs mod lower upper trim length left right date_trunc \
+    coalesce nullif greatest least round trunc floor ceil abs mod lower upper trim length left right substring date_trunc \
     extract to_char now current_date any_line";
 
 pub(super) fn unsupported(what: &str) -> String {
     let functions = hint::choices(what, FUNCTIONS.split(' '));
     format!(
         "`{}` does not exist here. Operators: + - * / % || = <> < <= > >= and or not in between like ilike case \
-         is null, ::type, at time zone, interval. Functions: {functions}",
+         is null, ::type, at time zone, interval. As for functions: {functions}",
         hint::excerpt(what)
     )
 }
@@ -145,6 +145,23 @@ impl Binder<'_> {
             A::Trim { expr, trim_where: None, trim_what: None, trim_characters: None } => {
                 Ok(self.bind_as(expr, Type::Text)?.unary(Unary::Trim).typed(Type::Text))
             }
+            A::Substring { expr, substring_from, substring_for, .. } => {
+                let text = self.bind_as(expr, Type::Text)?;
+                let mut number = |tree: &Option<Box<ast::Expr>>, default| {
+                    tree.as_ref()
+                        .map_or(Ok(Expr::Const(Value::integer(default))), |tree| self.bind_as(tree, Type::Number))
+                };
+                let (start, length) = (number(substring_from, 1)?, number(substring_for, i32::MAX.into())?);
+                let is_from = |number: &Expr, least| matches!(number, Expr::Const(value) if !value.is_null() && *value >= Value::integer(least));
+                if !is_from(&start, 1) || !is_from(&length, 0) {
+                    return Err("substring takes constants, and counts from 1: substring(x, 1, 3).".into());
+                }
+                // `right` with a negative count drops that many from the start.
+                let dropped = self.folded(Expr::Const(Value::integer(1)).binary(Binary::Subtract, start))?;
+                let rest =
+                    if dropped == Expr::Const(Value::integer(0)) { text } else { text.binary(Binary::Right, dropped) };
+                Ok(rest.binary(Binary::Left, length).typed(Type::Text))
+            }
             A::Extract { field, expr, .. } => {
                 let value = self.moment(expr)?;
                 self.extract(field.to_string().trim_matches(['\'', '"']), value)
@@ -163,6 +180,7 @@ impl Binder<'_> {
             }
             A::AtTimeZone { timestamp, time_zone } => {
                 let (value, zone) = (self.moment(timestamp)?, zone_named(&self.constant_text(time_zone)?)?);
+                let value = self.as_midnight(value)?;
                 let (from, to) =
                     if value.ty == Type::Wall { (Type::Wall, Type::Time) } else { (Type::Time, Type::Wall) };
                 Ok(self.coerce(value, from)?.unary(Unary::AtZone(zone)).typed(to))
@@ -180,11 +198,17 @@ impl Binder<'_> {
         let unit = Unit::named(unit, self.catalog.week_start)?;
         self.require_day(&value, unit.is_within_day())?;
         let ty = if unit.is_within_day() { value.ty } else { Type::Date };
-        Ok(value.expr.unary(Unary::Truncate(unit)).typed(ty))
+        let midnight = (ty == Type::Date).then_some(if value.midnight.unwrap_or(value.ty) == Type::Wall {
+            Type::Wall
+        } else {
+            Type::Time
+        });
+        Ok(Typed { midnight, ..value.expr.unary(Unary::Truncate(unit)).typed(ty) })
     }
 
     pub(super) fn extract(&self, part: &str, value: Typed) -> Checked<Typed> {
         let part = Part::named(part)?;
+        let value = if part == Part::Epoch { self.as_midnight(value)? } else { value };
         let fits = match value.ty {
             Type::Interval => part.fits_interval(),
             Type::Clock => part.is_within_day() || part == Part::Epoch,
@@ -194,6 +218,12 @@ impl Binder<'_> {
             self.require_day(&value, part.is_within_day())?;
         }
         Ok(value.expr.unary(Unary::Extract(part)).typed(Type::Number))
+    }
+
+    /// A date as the time that PostgreSQL would hold in its place, if it would.
+    pub(super) fn as_midnight(&self, value: Typed) -> Checked<Typed> {
+        let ty = value.midnight.unwrap_or(value.ty);
+        Ok(self.coerce(value, ty)?.typed(ty))
     }
 
     fn require_day(&self, value: &Typed, with_time: bool) -> Checked<()> {
@@ -224,7 +254,10 @@ impl Binder<'_> {
     pub(super) fn cast(&self, value: Typed, ty: Type) -> Checked<Expr> {
         match (value.ty, ty) {
             (from, to) if from == to || from == Type::Null => Ok(value.expr),
-            (Type::Text, _) if matches!(value.expr, Expr::Const(_)) => self.coerce(value, ty),
+            (Type::Text, Type::Date) if matches!(value.expr, Expr::Const(Value::Text(_))) => self
+                .coerce(value.clone(), ty)
+                .or_else(|problem| self.cast(self.coerce(value, Type::Wall).or(Err(problem))?.typed(Type::Wall), ty)),
+            (Type::Text, _) if matches!(value.expr, Expr::Const(Value::Text(_))) => self.coerce(value, ty),
             (Type::Text, _)
             | (_, Type::Text)
             | (Type::Bool, Type::Number)

@@ -40,6 +40,11 @@ impl Pattern {
         Ok(Self { stretches, folds })
     }
 
+    /// Fixed texts, with anything between them.
+    pub fn of_stretches(stretches: &[String]) -> Self {
+        Self { stretches: stretches.iter().map(|text| text.chars().map(Some).collect()).collect(), folds: false }
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         if self.folds { self.fits(&fold(text)) } else { self.fits(text) }
     }

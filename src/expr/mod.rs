@@ -8,6 +8,7 @@ mod functions;
 mod like;
 mod operators;
 mod parse;
+mod predicates;
 mod stage;
 mod time;
 mod to_char;
@@ -20,6 +21,7 @@ use jiff::tz::TimeZone;
 pub use aggregates::{Aggregate, Function, Window, WindowFunction};
 pub use bind::{Binder, check_config};
 pub use eval::{EvalError, Place, Row};
+pub use like::Pattern;
 pub use stage::{LimitBy, Output, Slot, Stage, StageText};
 pub use time::{Part, Unit};
 
@@ -97,6 +99,8 @@ pub enum Comparison {
 pub struct Typed {
     pub expr: Expr,
     pub ty: Type,
+    /// For a date that PostgreSQL would hold as a midnight, the type of that. It matters once a zone or a time comes in.
+    midnight: Option<Type>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,7 +134,7 @@ impl Comparison {
         }
     }
 
-    fn mirrored(self) -> Self {
+    pub fn mirrored(self) -> Self {
         match self {
             Self::Lt => Self::Gt,
             Self::Le => Self::Ge,
@@ -246,6 +250,6 @@ impl Expr {
     }
 
     fn typed(self, ty: Type) -> Typed {
-        Typed { expr: self, ty }
+        Typed { expr: self, ty, midnight: None }
     }
 }

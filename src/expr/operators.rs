@@ -1,8 +1,7 @@
-//! The typing of operators: what may be compared or combined with what, and how a literal takes its type.
+//! The typing of operators: what may be combined with what, and how a literal takes its type.
 
 use sqlparser::ast::{self, BinaryOperator};
 
-use super::bind::is_logical;
 use super::functions::unsupported;
 use super::*;
 use crate::hint;
@@ -22,7 +21,7 @@ impl Binder<'_> {
             (Expr::Const(_), Type::Number, Type::Text) | (_, Type::Date | Type::Wall, Type::Time | Type::Wall) => {
                 self.folded(value.expr.unary(Unary::Cast(ty)))
             }
-            (_, from, to) => Err(format!("A {} is needed, such as {}, not a {}.", to.name(), example(to), from.name())),
+            (_, from, to) => Err(format!("Type {} is needed, as in {}, not {}.", to.name(), example(to), from.name())),
         }
     }
 
@@ -41,71 +40,11 @@ impl Binder<'_> {
     }
 
     /// A text literal beside a date or time is a date if it shows no time of day, and else a time.
-    fn read_beside(&self, value: Typed, other: Type) -> Typed {
+    pub(super) fn read_beside(&self, value: Typed, other: Type) -> Typed {
         let Expr::Const(Value::Text(text)) = &value.expr else { return value };
         let timed = if other == Type::Wall { Type::Wall } else { Type::Time };
         let read = |ty| Some(Expr::Const(Value::parse(text, ty, &self.catalog.zone)?).typed(ty));
         other.has_day().then(|| read(Type::Date).or_else(|| read(timed))).flatten().unwrap_or(value)
-    }
-
-    pub(super) fn comparison(&self, comparison: Comparison, a: Typed, b: Typed) -> Checked<Expr> {
-        let (a_type, b_type) = (a.ty, b.ty);
-        let mut sides = vec![self.read_beside(a, b_type), self.read_beside(b, a_type)];
-        if sides.iter().any(|side| side.ty == Type::Date) {
-            for side in sides.iter_mut().filter(|side| matches!(side.ty, Type::Time | Type::Wall)) {
-                *side = self.folded(side.expr.clone().unary(Unary::Cast(Type::Date)))?.typed(Type::Date);
-            }
-        }
-        let [a, b] = <[Expr; 2]>::try_from(self.unify(sides)?.0).map_err(|_| "A comparison has two sides.")?;
-        let mut compared = a.compare(comparison, b);
-        if let Expr::Compare(Comparison::Eq | Comparison::Ne, two) = &mut compared
-            && let [field, Expr::Const(value)] = &mut **two
-        {
-            self.check_listed(field, value)?;
-        }
-        Ok(compared)
-    }
-
-    /// A value outside a closed list would match nothing, and pass for a true zero.
-    fn check_listed(&self, field: &Expr, value: &mut Value) -> Checked<()> {
-        let (column, default) = match (field, field.children()) {
-            (Expr::Column(column), _) => (*column, None),
-            (Expr::Coalesce(_), [Expr::Column(column), Expr::Const(default)]) => (*column, Some(default)),
-            _ => return Ok(()),
-        };
-        let listed = match &self.inputs {
-            Some(inputs) => &inputs[column].values,
-            None => self.dataset.public_values(column),
-        };
-        if listed.is_empty() || value.is_null() || listed.contains(value) || default == Some(value) {
-            return Ok(());
-        }
-        let text = |value: &Value| value.text(&self.catalog.zone).unwrap_or_default();
-        let received = text(value);
-        let Some(same) = listed.iter().find(|known| text(known).to_lowercase() == received.to_lowercase()) else {
-            let known: Vec<_> = listed.iter().map(text).collect();
-            let choices = hint::choices(&received, known.iter().map(|text| text.as_str()));
-            return Err(format!("'{}' is not one of the field's values. {choices}", hint::excerpt(&received)));
-        };
-        *value = same.clone();
-        Ok(())
-    }
-
-    pub(super) fn membership(&mut self, value: Typed, list: Vec<Typed>) -> Checked<Expr> {
-        let mut tests = Vec::new();
-        for item in list {
-            let value = if value.expr.children().is_empty() { value.clone() } else { self.copy(&value)? };
-            tests.push(self.folded(self.comparison(Comparison::Eq, value, item)?)?);
-        }
-        let subject = tests.first().and_then(|test| test.children().first()).cloned().unwrap_or(Expr::NULL);
-        let constant = |test: &Expr| match test.children() {
-            [same, Expr::Const(value)] if *same == subject && !value.is_null() => Some(value.clone()),
-            _ => None,
-        };
-        Ok(match tests.iter().map(constant).collect() {
-            Some(values) => subject.among(values),
-            None => Expr::Or(tests),
-        })
     }
 
     pub(super) fn operator(
@@ -162,8 +101,11 @@ impl Binder<'_> {
                 );
             }
             (Date, Add | Subtract, Number) => (Date, Number, Date),
-            (Date, Add | Subtract, Interval) if whole_days => (Date, Interval, Date),
-            (Date, Add | Subtract, Interval) => (Wall, Interval, Wall),
+            (Date, Add | Subtract, Interval) if whole_days => {
+                let (midnight, step) = (a.midnight.or(Some(Wall)), self.coerce(b, Interval)?);
+                return Ok(Typed { midnight, ..a.expr.binary(operator, step).typed(Date) });
+            }
+            (Date, Add | Subtract, Interval) => (a.midnight.unwrap_or(Wall), Interval, a.midnight.unwrap_or(Wall)),
             (Time | Wall | Clock | Interval, Add | Subtract, Interval) => (left, Interval, left),
             (Interval, Multiply | Divide, Number) => (Interval, Number, Interval),
             (Date, Add, Clock) => (Date, Clock, Wall),
@@ -173,7 +115,7 @@ impl Binder<'_> {
             (Date | Wall | Time, Subtract, Date | Wall | Time) => (Time, Time, Interval),
             _ => {
                 return Err(format!(
-                    "A {} and a {} cannot be combined so. date - date gives days, time - time an interval, and \
+                    "Types {} and {} cannot be combined so. date - date gives days, time - time an interval, and \
                      extract(epoch from interval) seconds.",
                     a.ty.name(),
                     b.ty.name()
@@ -204,78 +146,6 @@ impl Binder<'_> {
 
     pub(super) fn bind_each<'t>(&mut self, trees: impl IntoIterator<Item = &'t ast::Expr>) -> Checked<Vec<Typed>> {
         trees.into_iter().map(|tree| self.bind(tree)).collect()
-    }
-
-    fn compare_trees(&mut self, comparison: Comparison, a: &ast::Expr, b: &ast::Expr) -> Checked<Expr> {
-        let (a, b) = (self.bind(a)?, self.bind(b)?);
-        self.folded(self.comparison(comparison, a, b)?)
-    }
-
-    /// The forms that give true or false; `None` for any other.
-    pub(super) fn predicate(&mut self, tree: &ast::Expr) -> Checked<Option<Expr>> {
-        use ast::Expr as A;
-        let or_false = |condition| Expr::Coalesce(vec![condition, Expr::Const(Value::Bool(false))]);
-        let (condition, negated) = match tree {
-            A::BinaryOp { op, .. } if is_logical(op) => (self.chain(tree, op)?, false),
-            A::UnaryOp { op: ast::UnaryOperator::Not, expr } => (self.bind_as(expr, Type::Bool)?, true),
-            A::IsNull(one) | A::IsNotNull(one) => {
-                (Expr::IsNull(Box::new(self.bind(one)?.expr)), matches!(tree, A::IsNotNull(_)))
-            }
-            A::IsTrue(one) | A::IsNotTrue(one) => {
-                (or_false(self.bind_as(one, Type::Bool)?), matches!(tree, A::IsNotTrue(_)))
-            }
-            A::IsFalse(one) | A::IsNotFalse(one) => {
-                (or_false(self.bind_as(one, Type::Bool)?.negated()), matches!(tree, A::IsNotFalse(_)))
-            }
-            A::IsDistinctFrom(a, b) | A::IsNotDistinctFrom(a, b) => {
-                let both_null =
-                    self.bind_each([&**a, &**b])?.into_iter().map(|side| Expr::IsNull(Box::new(side.expr))).collect();
-                let same = Expr::Coalesce(vec![self.compare_trees(Comparison::Eq, a, b)?, Expr::And(both_null)]);
-                (same, matches!(tree, A::IsDistinctFrom(..)))
-            }
-            A::Between { expr, negated, low, high } => {
-                let ends =
-                    [self.compare_trees(Comparison::Ge, expr, low)?, self.compare_trees(Comparison::Le, expr, high)?];
-                if let ([_, Expr::Const(low)], [_, Expr::Const(high)]) = (ends[0].children(), ends[1].children())
-                    && std::mem::discriminant(low) == std::mem::discriminant(high)
-                    && low > high
-                {
-                    return Err(
-                        "The ends of `between` are reversed, so nothing could match. Put the lower first.".into()
-                    );
-                }
-                (Expr::all(ends), *negated)
-            }
-            A::In { expr, target: ast::InTarget::List(list), negated, .. } => {
-                let (value, list) = (self.bind(expr)?, self.bind_each(list)?);
-                (self.membership(value, list)?, *negated)
-            }
-            A::Like { negated, any: false, expr, pattern, escape_char }
-            | A::ILike { negated, any: false, expr, pattern, escape_char } => {
-                let escape = escape_char.as_ref().map(|escape| self.constant_text(escape)).transpose()?;
-                let escape = escape.map_or(Some('\\'), |text| text.chars().next());
-                let pattern =
-                    like::Pattern::new(&self.constant_text(pattern)?, escape, matches!(tree, A::ILike { .. }))?;
-                let text = self.bind_as(expr, Type::Text)?;
-                (self.folded(text.unary(Unary::Like(pattern)))?, *negated)
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(if negated { condition.negated() } else { condition }))
-    }
-
-    /// `a and b and c` leans left, so a long chain is walked rather than recursed into.
-    fn chain(&mut self, mut tree: &ast::Expr, operator: &BinaryOperator) -> Checked<Expr> {
-        let mut operands = Vec::new();
-        while let ast::Expr::BinaryOp { left, op, right } = tree
-            && op == operator
-        {
-            operands.push(&**right);
-            tree = left;
-        }
-        operands.push(tree);
-        let all = operands.into_iter().rev().map(|tree| self.bind_as(tree, Type::Bool)).collect::<Checked<Vec<_>>>()?;
-        Ok(if *operator == BinaryOperator::And { Expr::all(all) } else { Expr::Or(all) })
     }
 }
 

@@ -21,8 +21,10 @@ pub fn expression(text: &str) -> Checked<Expr> {
 pub fn named(text: &str) -> Checked<(Expr, Option<String>)> {
     parse(text, |parser| {
         let expr = parser.parse_expr()?;
-        // Without `as`, a stray word such as `desc` would pass for a name.
-        let alias = parser.parse_keyword(Keyword::AS).then(|| parser.parse_identifier()).transpose()?;
+        // Without `as`, a keyword such as `desc` is a slip, not a name.
+        let is_named = parser.parse_keyword(Keyword::AS)
+            || matches!(parser.peek_token().token, Token::Word(word) if word.keyword == Keyword::NoKeyword);
+        let alias = is_named.then(|| parser.parse_identifier()).transpose()?;
         Ok((expr, alias.map(|alias| alias.value)))
     })
 }

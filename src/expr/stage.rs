@@ -72,7 +72,8 @@ impl Stage {
 
     /// Whether a row's figure depends on its neighbour being there.
     pub fn has_shift(&self) -> bool {
-        self.windows().any(|window| matches!(window.function, WindowFunction::Shift { .. }))
+        self.windows()
+            .any(|window| window.preceding.is_some() || matches!(window.function, WindowFunction::Shift { .. }))
     }
 
     /// All that is evaluated for each incoming row.
@@ -141,6 +142,14 @@ impl Binder<'_> {
             self.lift(&mut value.expr)?;
             Ok(self.output(name, value))
         })?);
+        // A key that is repeated among the metrics, as in a select list, is shown once.
+        let mut seen = Vec::new();
+        outputs.retain(|output| {
+            let column = (output.name.clone(), output.expr.clone());
+            let is_new = !seen.contains(&column);
+            seen.push(column);
+            is_new
+        });
         if let Some((_, twice)) =
             outputs.iter().enumerate().find(|(at, a)| outputs[..*at].iter().any(|b| a.name == b.name))
         {
@@ -272,7 +281,7 @@ impl Binder<'_> {
         }
     }
 
-    fn output(&self, name: String, Typed { expr, ty }: Typed) -> Output {
+    fn output(&self, name: String, Typed { expr, ty, .. }: Typed) -> Output {
         let input = |column: ColumnId| self.inputs.as_ref().map(|inputs| &inputs[column]);
         let (is_count, values) = match expr {
             Expr::Slot(slot) => {

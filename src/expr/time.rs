@@ -171,11 +171,12 @@ pub fn add_interval(value: &Value, interval: Interval, zone: &TimeZone) -> Resul
     Ok(match value {
         Value::Date(date) => Value::Date(moved((*date).into())?.date()),
         Value::Wall(wall) => Value::Wall(moved(*wall)?.checked_add(elapsed)?),
-        Value::Time(instant) if interval.months == 0 && interval.days == 0 => {
-            Value::Time(instant.checked_add(elapsed)?)
-        }
+
         Value::Time(instant) => {
-            Value::Time(instant_at(moved(zone.to_datetime(*instant))?, zone)?.checked_add(elapsed)?)
+            let mut steps = [months, days].into_iter().filter(|step| !step.is_zero());
+            let moved = steps
+                .try_fold(*instant, |instant, step| instant_at(zone.to_datetime(instant).checked_add(step)?, zone))?;
+            Value::Time(moved.checked_add(elapsed)?)
         }
         Value::Clock(clock) => {
             Value::Clock(clock.wrapping_add(SignedDuration::from_micros(interval.micros % MICROS_A_DAY)))

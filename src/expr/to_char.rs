@@ -54,6 +54,8 @@ impl Format {
             let mut length = first.len_utf8();
             if first == '"' {
                 quoted = !quoted;
+            } else if starts("SSS") || starts("IDD") {
+                return Err(format!("to_char has no pattern at `{rest}`. Use extract."));
             } else if starts("FM") {
                 (padded, length) = (false, 2);
             } else if let Some((name, directive)) = PATTERNS.iter().find(|(name, _)| starts(name)) {

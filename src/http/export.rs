@@ -20,6 +20,7 @@ pub fn respond(table: &Table, tool: &str, zone: &TimeZone) -> Response {
     // A gateway may pass a broken stream on as if it had ended, so the client is told what to expect.
     headers.insert("x-dynask-bytes", length.into());
     headers.insert("x-dynask-rows", table.rows.len().into());
+    headers.insert("x-dynask-skipped", table.account.skipped.values().sum::<u64>().into());
     if let Ok(name) = HeaderValue::try_from(format!("attachment; filename=\"{tool}.csv\"")) {
         headers.insert("content-disposition", name);
     }

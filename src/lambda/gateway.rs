@@ -34,11 +34,11 @@ impl<'a> Event<'a> {
         &self.0["requestContext"]
     }
 
-    /// An HTTP API sends v1 events too, and then says so.
+    /// A REST API, a Function URL and `cargo lambda watch` can. An HTTP API cannot, and says so when it sends v1 events.
     pub fn can_stream(&self) -> bool {
-        let is_http_api =
-            self.0["version"] == "1.0" || self.0["routeKey"].as_str().is_some_and(|key| key != "$default");
-        !(is_http_api || (self.is_v2() && self.domain().contains(".execute-api.")))
+        let is_emulator = ["localhost", "127.0.0.1", ""].contains(&self.domain())
+            && self.0["routeKey"].as_str().is_none_or(|key| key == "$default");
+        if self.is_v2() { self.is_function_url() || is_emulator } else { self.0["version"] != "1.0" }
     }
 
     fn domain(&self) -> &'a str {
@@ -63,7 +63,8 @@ impl<'a> Event<'a> {
                 .strip_prefix(self.context()["stage"].as_str()?)
                 .filter(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        route.filter(|route| !route.contains('{')).or_else(unstaged).unwrap_or(path)
+        let proxied = || path.get(path.len().checked_sub(self.0["pathParameters"]["proxy"].as_str()?.len() + 1)?..);
+        route.filter(|route| !route.contains('{')).or_else(proxied).or_else(unstaged).unwrap_or(path)
     }
 
     /// How long ago the gateway got the request.

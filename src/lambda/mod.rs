@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::{BoxStream, StreamExt};
 use lambda_runtime::{Context, Diagnostic, FunctionResponse, LambdaEvent, MetadataPrelude, StreamResponse, service_fn};
+use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use crate::agent::Request;
@@ -28,19 +29,29 @@ pub type Response = FunctionResponse<Json, BoxStream<'static, Result<Bytes, Infa
 pub type Started = Result<Arc<App>, Error>;
 
 pub async fn serve(by_hand: Vec<Box<dyn Tool>>) -> Result<(), lambda_runtime::Error> {
-    let started = async { App::start(Settings::from_environment()?, by_hand, Log::Stdout).await };
-    let started: Started = started.await.map(Arc::new).map_err(|problem| Code::Misconfigured.with(problem));
+    let started = start(by_hand).await;
     if let Ok(app) = &started {
         app.agent.claude.prepare().await;
     }
-    lambda_runtime::run_concurrent(service_fn(move |event: LambdaEvent<Json>| {
+    lambda_runtime::run_concurrent(service_fn(move |event: LambdaEvent<Box<RawValue>>| {
         let started = started.clone();
-        async move { Box::pin(handle(&started, &event.payload, &event.context)).await }
+        async move { Box::pin(handle(&started, event.payload.get(), &event.context)).await }
     }))
     .await
 }
 
-pub async fn handle(started: &Started, event: &Json, context: &Context) -> Result<Response, Diagnostic> {
+/// A config's error can quote the config, so HTTP callers are not given it.
+async fn start(by_hand: Vec<Box<dyn Tool>>) -> Started {
+    let settings = Settings::from_environment().map_err(|problem| Code::Misconfigured.with(problem))?;
+    let unusable = |problem| {
+        Code::Misconfigured
+            .with("The config, or a setting that names it or its tables, is broken. The log has the line and the fix.")
+            .because(problem)
+    };
+    App::start(settings, by_hand, Log::Stdout).await.map(Arc::new).map_err(unusable)
+}
+
+pub async fn handle(started: &Started, event: &str, context: &Context) -> Result<Response, Diagnostic> {
     let mut caller = Caller { request_id: context.request_id.clone(), ..Caller::new(Default::default()) };
     if context.deadline > EARLIEST_REAL_DEADLINE_MS {
         caller.limit_to(Duration::from_millis(context.deadline.saturating_sub(caller.now.as_millisecond() as u64)));
@@ -52,7 +63,7 @@ pub async fn handle(started: &Started, event: &Json, context: &Context) -> Resul
             &Entry { route: "start", error: Some(error), ..Entry::default() },
         );
     }
-    match gateway::Event::of(event) {
+    match gateway::Event::of(&serde_json::from_str(event).unwrap_or_default()) {
         Some(event) => Ok(through_gateway(started, &event, caller).await),
         None => match invoked_directly(started, event, &caller).await {
             Ok(reply) => Ok(FunctionResponse::BufferedResponse(reply)),
@@ -61,10 +72,9 @@ pub async fn handle(started: &Started, event: &Json, context: &Context) -> Resul
     }
 }
 
-async fn invoked_directly(started: &Started, event: &Json, caller: &Caller) -> Result<Json, Error> {
-    let app = started.as_ref().map_err(Error::clone)?;
-    let request =
-        Request::from_json(event.to_string().as_bytes()).inspect_err(|error| app.log_refusal("ask", caller, error))?;
+async fn invoked_directly(started: &Started, event: &str, caller: &Caller) -> Result<Json, Error> {
+    let app = started.as_ref().map_err(|error| error.code.with(error.detail.as_ref().unwrap_or(&error.message)))?;
+    let request = Request::from_json(event.as_bytes()).inspect_err(|error| app.log_refusal("ask", caller, error))?;
     Ok(json!(app.ask(&request, caller, &|_| ()).await?))
 }
 
@@ -82,7 +92,7 @@ async fn through_gateway(started: &Started, event: &gateway::Event<'_>, mut call
                 Err(error) => http::refusal(route, &error),
             }
         }
-        // Anyone may fetch the page, and the cause can quote the config.
+        // Anyone may fetch the page.
         Err(_) if matches!(route, None | Some(Route::Page)) => {
             http::refusal(route, &Code::Misconfigured.with("The function could not start. Its log says why."))
         }

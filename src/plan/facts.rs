@@ -108,6 +108,26 @@ impl Facts<'_> {
             (Expr::Compare(comparison, _), [subject, Expr::Const(bound)]) if rises(subject, calendar) => {
                 self.days_comparing(subject, *comparison, bound, calendar)
             }
+            // `current_date - day <= 7` is `day >= current_date - 7`.
+            (Expr::Compare(comparison, _), [Expr::Binary(Binary::Subtract, two), Expr::Const(age)]) => {
+                let [start @ Expr::Const(_), subject] = &**two else { return Days::all() };
+                let is_fixed =
+                    matches!(age, Value::Number(_)) || matches!(age, Value::Interval(age) if age.months == 0);
+                let bound = self.suppose().value(&start.clone().binary(Binary::Subtract, Expr::Const(age.clone())));
+                match bound.filter(|bound| is_fixed && rises(subject, calendar) && bound.wall(self.zone).is_some()) {
+                    // An age counts 24 hours to the day and the bound a calendar day, so a time's range is a day wider.
+                    Some(bound @ Value::Date(_)) => {
+                        self.days_comparing(subject, comparison.mirrored(), &bound, calendar)
+                    }
+                    Some(bound) => self
+                        .days_comparing(subject, comparison.mirrored(), &bound, calendar)
+                        .runs()
+                        .iter()
+                        .map(|(a, b)| (a - 1, b + 1))
+                        .collect(),
+                    None => Days::all(),
+                }
+            }
             (Expr::In(subject, values), _) if rises(subject, calendar) => {
                 let each = values.iter().map(|value| self.days_comparing(subject, Comparison::Eq, value, calendar));
                 each.fold(Days::default(), |days, more| days.or(&more))

@@ -136,6 +136,8 @@ fn ends(
     let (low, mut high) = match spelling {
         Spelling::Pattern { pattern, zone } => {
             let (low, high) = walls(facts, column, zone.as_ref(), days);
+            // Seconds may be left out, and `59Z` sorts after `59:59`.
+            let pattern = pattern.strip_suffix(":%S").unwrap_or(pattern);
             (Spelling::render_wall(pattern, low), Spelling::render_wall(pattern, high))
         }
         Spelling::Epoch { digits } => {

@@ -36,7 +36,10 @@ impl Input {
     }
 
     pub fn text(&self, name: &str) -> Checked<Option<String>> {
-        self.read(name, "\"total > 100\": one string", |value| value.as_str().map(|text| text.trim().into()))
+        self.read(name, "\"total > 100\": one string", |value| match value.as_array().map(Vec::as_slice) {
+            Some([only]) => only.as_str().map(String::from),
+            _ => value.as_str().map(|text| text.trim().into()),
+        })
     }
 
     pub fn count(&self, name: &str) -> Checked<Option<usize>> {

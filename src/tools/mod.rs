@@ -95,6 +95,22 @@ impl Evidence {
     pub fn content(&self) -> String {
         self.result.as_ref().map_or_else(|| self.error.clone().unwrap_or_default(), Json::to_string)
     }
+
+    /// The same, with as many of the rows as fit in about `bytes` of a request, where each quote is escaped.
+    pub fn content_within(&self, bytes: usize) -> String {
+        let size = |text: &str| text.len() + text.matches(['"', '\\']).count() + 100;
+        let (mut content, mut result) = (self.content(), None);
+        while size(&content) > bytes {
+            let result = result.get_or_insert_with(|| self.result.clone().unwrap_or_default());
+            let Some(rows) = result.get_mut("rows").and_then(Json::as_array_mut).filter(|rows| rows.len() > 1) else {
+                break;
+            };
+            rows.truncate(rows.len() * 3 / 4);
+            result["rows_cut"] = "Only the first rows fit the question's token budget.".into();
+            content = result.to_string();
+        }
+        content
+    }
 }
 
 /// Tells "your input was wrong" from "the table failed", since Claude should retry only the first.

@@ -35,7 +35,10 @@ impl Interval {
                     Some(at) => word.split_at(at),
                     None => (word, words.next()?),
                 };
-                Self::unit(unit)?.times(&Number::parse(amount.as_bytes())?).ok()?
+                let (unit, amount) = (Self::unit(unit)?, Number::parse(amount.as_bytes())?);
+                // A fraction of a year is rounded to months.
+                let months = amount.times(&12.into()).ok()?.rounded(0, RoundingMode::HalfUp).ok()?;
+                if unit.months == 12 { Self::unit("month")?.times(&months) } else { unit.times(&amount) }.ok()?
             };
             total = Some(part.plus(total.unwrap_or_default()).ok()?);
         }

@@ -110,6 +110,7 @@ impl Value {
                 })
             }
             Type::Wall => Self::Wall(trimmed.parse().ok()?),
+            Type::Clock if ["24:00", "24:00:00"].contains(&trimmed) => Self::Clock(Time::MAX),
             Type::Clock => Self::Clock(trimmed.parse().or_else(|_| format!("0{trimmed}").parse()).ok()?),
             Type::Interval => Self::Interval(Interval::parse(text)?),
         })

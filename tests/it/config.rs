@@ -30,13 +30,17 @@ fn a_slip_gives_its_line_and_the_fix() {
     ];
     for (right, wrong, fix) in slips {
         let line = SAMPLE_CONFIG[..SAMPLE_CONFIG.find(right).unwrap()].matches('\n').count() + 1;
-        assert_has(&load(&SAMPLE_CONFIG.replacen(right, wrong, 1), "dynask.toml").unwrap_err(), &[&format!("dynask.toml, line {line}:"), fix]);
+        assert_has(
+            &load(&SAMPLE_CONFIG.replacen(right, wrong, 1), "dynask.toml").unwrap_err(),
+            &[&format!("dynask.toml, line {line}:"), fix],
+        );
     }
 }
 
 #[test]
 fn one_scope_makes_every_other_dataset_declare_its_own() {
-    let scoped = SAMPLE_CONFIG.replace("[datasets.orders]\n", "[datasets.orders]\nscope = { field = \"store_id\", claim = \"s\" }\n");
+    let scoped = SAMPLE_CONFIG
+        .replace("[datasets.orders]\n", "[datasets.orders]\nscope = { field = \"store_id\", claim = \"s\" }\n");
     assert_has(&load(&scoped, "a").unwrap_err(), &["scope = \"shared\""]);
 }
 
@@ -59,7 +63,14 @@ fn a_wrong_setting_is_named() {
 
 #[test]
 fn tables_can_be_renamed_and_an_empty_variable_is_unset() {
-    let variables = [("DYNASK_CONFIG", "examples/shop.toml"), ("DYNASK_TABLES", "Orders = Orders-staging,"), ("DYNASK_MAX_TURNS", "")];
+    let variables = [
+        ("DYNASK_CONFIG", "examples/shop.toml"),
+        ("DYNASK_TABLES", "Orders = Orders-staging,"),
+        ("DYNASK_MAX_TURNS", ""),
+    ];
     let catalog = settings(&variables).unwrap().catalog().unwrap();
-    assert_eq!(Vec::from_iter(catalog.datasets.iter().map(|dataset| &dataset.table)), ["Orders-staging", "Orders-staging", "Customers", "Products"]);
+    assert_eq!(
+        Vec::from_iter(catalog.datasets.iter().map(|dataset| &dataset.table)),
+        ["Orders-staging", "Orders-staging", "Customers", "Products"]
+    );
 }

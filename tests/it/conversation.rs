@@ -39,7 +39,10 @@ async fn a_question_that_needs_no_tool_costs_one_call_and_no_read() {
     let world = World::shop();
     world.model.play(&[says("こんにちは")]);
     let reply = world.ask().await.unwrap();
-    assert_eq!((reply.answer.as_str(), reply.status, reply.usage.model_calls, world.front.count()), ("こんにちは", Status::Complete, 1, 0));
+    assert_eq!(
+        (reply.answer.as_str(), reply.status, reply.usage.model_calls, world.front.count()),
+        ("こんにちは", Status::Complete, 1, 0)
+    );
     let request = &world.model.requests()[0];
     assert_has(&request["messages"].to_string(), &["Saturday 2027-01-02 15:00", "Asia/Tokyo"]);
     assert!(!json!([request["system"], request["tools"]]).to_string().contains("2027"));
@@ -50,15 +53,25 @@ async fn a_question_that_needs_no_tool_costs_one_call_and_no_read() {
 #[tokio::test]
 async fn a_turns_calls_are_answered_together_and_its_blocks_go_back_untouched() {
     let world = World::shop();
-    let Act::Turn(mut blocks, reason) = calls(&[count(), ("query_orders", json!({"date": "soon"})), count()]) else { unreachable!() };
-    blocks.splice(0..0, [json!({"type": "from_the_future", "data": [1]}), json!({"type": "text", "text": "調べます。"})]);
+    let Act::Turn(mut blocks, reason) = calls(&[count(), ("query_orders", json!({"date": "soon"})), count()]) else {
+        unreachable!()
+    };
+    blocks
+        .splice(0..0, [json!({"type": "from_the_future", "data": [1]}), json!({"type": "text", "text": "調べます。"})]);
     world.model.play(&[Act::Turn(blocks.clone(), reason), calls(&[count()]), says("Done.")]);
     let reply = world.ask().await.unwrap();
     assert_eq!(world.model.requests()[1]["messages"][1]["content"].as_array().unwrap()[1..], blocks);
     let results = world.model.tool_results();
-    assert_eq!(Json::from_iter(results.iter().map(|result| result["is_error"].clone())), json!([false, true, false, false]));
+    assert_eq!(
+        Json::from_iter(results.iter().map(|result| result["is_error"].clone())),
+        json!([false, true, false, false])
+    );
     assert_eq!(results[0]["content"], results[3]["content"]);
-    assert_eq!((world.front.count(), reply.usage.read_units), (31, Some(world.front.units())), "the same call is read once");
+    assert_eq!(
+        (world.front.count(), reply.usage.read_units),
+        (31, Some(world.front.units())),
+        "the same call is read once"
+    );
     assert_eq!((reply.answer.as_str(), reply.status), ("Done.", Status::Complete));
 }
 
@@ -66,7 +79,10 @@ async fn a_turns_calls_are_answered_together_and_its_blocks_go_back_untouched() 
 async fn a_turns_calls_run_at_once() {
     let (world, started) = (paused(&[]), Instant::now());
     world.front.fail(|_, _| Some(Fault::Delay(Duration::from_secs(1))));
-    world.model.play(&[calls(&["2026-12-01", "2026-12-02", "2026-12-03"].map(|day| ("query_orders", json!({"date": day})))), says("Done.")]);
+    world.model.play(&[
+        calls(&["2026-12-01", "2026-12-02", "2026-12-03"].map(|day| ("query_orders", json!({"date": day})))),
+        says("Done."),
+    ]);
     world.ask().await.unwrap();
     assert_eq!(started.elapsed().as_secs(), 1);
 }
@@ -83,7 +99,10 @@ async fn tool_choice_is_enforced_in_words_and_asked_for_once_more() {
     world.model.play(&[says("No.")]);
     let reply = world.ask_json(forced).await.unwrap();
     assert_eq!((reply.reason.as_deref(), reply.usage.model_calls), (Some("tool_choice_ignored"), 2));
-    world.ask_json(json!({"question": "?", "tool_choice": {"type": "none", "disable_parallel_tool_use": true}})).await.unwrap();
+    world
+        .ask_json(json!({"question": "?", "tool_choice": {"type": "none", "disable_parallel_tool_use": true}}))
+        .await
+        .unwrap();
     assert_eq!(world.model.requests().pop().unwrap()["tool_choice"], json!({"type": "none"}));
 }
 
@@ -99,7 +118,11 @@ async fn history_is_replayed_as_text_and_the_oldest_goes_first() {
 
 #[tokio::test(start_paused = true)]
 async fn each_limit_ends_in_a_closing_turn() {
-    for (variable, reason) in [(("DYNASK_MAX_TURNS", "4"), "max_turns"), (("DYNASK_MAX_TOKENS", "20000"), "max_tokens"), (("DYNASK_MAX_READ_UNITS", "0.5"), "max_read_units")] {
+    for (variable, reason) in [
+        (("DYNASK_MAX_TURNS", "4"), "max_turns"),
+        (("DYNASK_MAX_TOKENS", "20000"), "max_tokens"),
+        (("DYNASK_MAX_READ_UNITS", "0.5"), "max_read_units"),
+    ] {
         let world = paused(&[variable]);
         world.model.script(endless);
         let reply = world.ask().await.unwrap();
@@ -114,10 +137,15 @@ async fn each_limit_ends_in_a_closing_turn() {
 #[tokio::test(start_paused = true)]
 async fn time_is_kept_for_the_answer_when_a_read_hangs() {
     let (world, started) = (paused(&[("DYNASK_TIMEOUT_SECONDS", "15")]), Instant::now());
-    world.front.fail(|_, body| body.to_string().contains("2026-12-31").then_some(Fault::Delay(Duration::from_secs(99))));
+    world
+        .front
+        .fail(|_, body| body.to_string().contains("2026-12-31").then_some(Fault::Delay(Duration::from_secs(99))));
     world.model.play(&[calls(&[count()]), Act::Slow(Duration::from_millis(400), Box::new(says("途中まで。")))]);
     let reply = world.ask_json(json!({"question": "12月は何件？"})).await.unwrap();
-    assert_has(&reply.answer, &["[不完全な回答です：制限時間", "2026-12-01 – 2026-12-30", "途中まで。"]);
+    assert_has(
+        &reply.answer,
+        &["[不完全な回答です", "DynamoDB did not answer", "2026-12-01 – 2026-12-30", "途中まで。"],
+    );
     assert!(started.elapsed() < Duration::from_secs(15) && world.model.requests()[1]["tool_choice"]["type"] == "none");
 }
 
@@ -135,18 +163,30 @@ async fn the_figures_are_given_when_claude_never_words_them() {
 #[tokio::test(start_paused = true)]
 async fn passing_faults_are_retried_and_their_tokens_counted() {
     let broken = |ending| Act::Broken(Box::new(says("Half an ans")), 6, ending);
-    for fault in [fails(529, "overloaded_error"), fails(429, "rate_limit_error"), broken(Some("")), broken(Some(OVERLOADED_EVENT)), broken(Some("data: {\n\n")), broken(None)] {
+    for fault in [
+        fails(529, "overloaded_error"),
+        fails(429, "rate_limit_error"),
+        broken(Some("")),
+        broken(Some(OVERLOADED_EVENT)),
+        broken(Some("data: {\n\n")),
+        broken(None),
+    ] {
         let (world, was_billed) = (paused(&[]), matches!(fault, Act::Broken(..)));
         world.model.play(&[fault, says("Here.")]);
         let reply = world.ask().await.unwrap();
         let one_input = world.model.requests()[0].to_string().len() as u64 / 4;
-        assert_eq!((reply.answer.as_str(), reply.usage.tokens.input_tokens), ("Here.", one_input * if was_billed { 2 } else { 1 }));
+        assert_eq!(
+            (reply.answer.as_str(), reply.usage.tokens.input_tokens),
+            ("Here.", one_input * if was_billed { 2 } else { 1 })
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn lasting_faults_get_a_status_and_never_the_services_words() {
-    let limited = |headers, code| Act::Status(429, json!({"error": {"message": "org 1234-abcd", "details": {"error_code": code}}}), headers);
+    let limited = |headers, code| {
+        Act::Status(429, json!({"error": {"message": "org 1234-abcd", "details": {"error_code": code}}}), headers)
+    };
     let faults = [
         (fails(400, "invalid_request_error"), 502, 1, 0),
         (fails(401, "authentication_error"), 502, 1, 0),
@@ -160,18 +200,34 @@ async fn lasting_faults_get_a_status_and_never_the_services_words() {
         let (world, started) = (paused(&[]), Instant::now());
         world.model.play(&[fault]);
         let error = world.ask().await.unwrap_err();
-        assert_eq!((error.code.status(), world.model.requests().len(), started.elapsed().as_secs()), (status, requests, seconds), "{error:?}");
+        assert_eq!(
+            (error.code.status(), world.model.requests().len(), started.elapsed().as_secs()),
+            (status, requests, seconds),
+            "{error:?}"
+        );
         assert!(!error.body().to_string().contains("1234"));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_tool_use_runs_tools() {
-    for reason in ["max_tokens", "refusal", "schema_enforcement_failed", "model_context_window_exceeded", "pause_turn", "end_turn", "from_the_future"] {
+    for reason in [
+        "max_tokens",
+        "refusal",
+        "schema_enforcement_failed",
+        "model_context_window_exceeded",
+        "pause_turn",
+        "end_turn",
+        "from_the_future",
+    ] {
         let world = paused(&[]);
         world.model.play(&[calls(&[count()]).stopping(reason)]);
         let status = world.ask().await.map(|reply| reply.status).map_err(|error| error.code);
-        assert_eq!((status, world.front.count()), (if reason == "refusal" { Ok(Status::Refused) } else { Err(Code::ModelFailed) }, 0), "{reason}");
+        assert_eq!(
+            (status, world.front.count()),
+            (if reason == "refusal" { Ok(Status::Refused) } else { Err(Code::ModelFailed) }, 0),
+            "{reason}"
+        );
     }
 }
 
@@ -210,22 +266,31 @@ async fn bedrock_is_signed_with_the_role_and_no_key() {
     let world = World::shop_with(&[("DYNASK_PROVIDER", "bedrock")]);
     assert_eq!(world.ask().await.unwrap().model, "global.anthropic.claude-sonnet-5-6");
     let headers = &world.model.headers()[0];
-    assert_has(headers["authorization"].to_str().unwrap(), &["AWS4-HMAC-SHA256 Credential=local/", "/us-east-1/bedrock/aws4_request", "host"]);
+    assert_has(
+        headers["authorization"].to_str().unwrap(),
+        &["AWS4-HMAC-SHA256 Credential=local/", "/us-east-1/bedrock/aws4_request", "host"],
+    );
     assert!(!headers.contains_key("x-api-key"));
 }
 
 #[tokio::test]
 async fn a_tool_written_by_hand_is_called_again_when_the_first_room_is_taken() {
-    load(table_schema("RoomBookings", "room/starts_at", &[]), &[
-        json!({"room": "Fuji", "starts_at": "2027-01-04T13:30", "ends_at": "2027-01-04T14:30"}),
-        json!({"room": "Sakura", "starts_at": "2027-01-04T13:00", "ends_at": "2027-01-04T14:00"}),
-    ]);
+    load(
+        table_schema("RoomBookings", "room/starts_at", &[]),
+        &[
+            json!({"room": "Fuji", "starts_at": "2027-01-04T13:30", "ends_at": "2027-01-04T14:30"}),
+            json!({"room": "Sakura", "starts_at": "2027-01-04T13:00", "ends_at": "2027-01-04T14:00"}),
+        ],
+    );
     let world = World::with_tools(shop::config(), &[], vec![Box::new(rooms::TOOL)]);
     world.model.script(|request, at| {
         let last = of_type(request["messages"].as_array().unwrap().last().unwrap(), "tool_result").next();
         match last.map(|result| serde_json::from_str::<Json>(result["content"].as_str().unwrap()).unwrap()) {
             Some(result) if result["free"] == true => says(&format!("{} is free.", result["room"].as_str().unwrap())),
-            _ => calls(&[("check_room", json!({"room": (["Fuji", "Sakura"][at]), "from": "2027-01-04T14:00", "to": "2027-01-04T15:00"}))]),
+            _ => calls(&[(
+                "check_room",
+                json!({"room": (["Fuji", "Sakura"][at]), "from": "2027-01-04T14:00", "to": "2027-01-04T15:00"}),
+            )]),
         }
     });
     let reply = world.ask().await.unwrap();
@@ -256,8 +321,10 @@ async fn a_panic_fails_one_request() {
 #[tokio::test]
 #[ignore = "needs a folder of recorded responses in DYNASK_TEST_RECORDINGS"]
 async fn recorded_responses_are_read() {
-    let paths = std::fs::read_dir(std::env::var("DYNASK_TEST_RECORDINGS").unwrap()).unwrap().map(|entry| entry.unwrap().path());
-    let paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|kind| kind == "sse" || kind == "json")).collect();
+    let paths =
+        std::fs::read_dir(std::env::var("DYNASK_TEST_RECORDINGS").unwrap()).unwrap().map(|entry| entry.unwrap().path());
+    let paths: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|kind| kind == "sse" || kind == "json")).collect();
     assert!(!paths.is_empty());
     for path in paths {
         let text = std::fs::read_to_string(&path).unwrap();
@@ -269,7 +336,9 @@ async fn recorded_responses_are_read() {
             continue;
         }
         let blocks = whole["content"].as_array();
-        let text = blocks.map_or(text + "\n\n", |blocks| script::events(blocks, whole["stop_reason"].as_str().unwrap(), &whole["usage"]).concat());
+        let text = blocks.map_or(text + "\n\n", |blocks| {
+            script::events(blocks, whole["stop_reason"].as_str().unwrap(), &whole["usage"]).concat()
+        });
         let bytes = stream::iter(text.bytes().map(|byte| Ok::<_, std::io::Error>(bytes::Bytes::from(vec![byte]))));
         let (mut assembly, mut events) = (Assembly::default(), sse_stream::SseByteStream::new(bytes));
         while let Some(event) = events.next().await {
@@ -277,6 +346,36 @@ async fn recorded_responses_are_read() {
         }
         let turn = assembly.finish().unwrap();
         assert!(blocks.is_none_or(|blocks| *blocks == turn.content) && turn.tokens.total() > 0, "{}", path.display());
-        println!("{}: {}, {} blocks, {} calls, {:?}", path.display(), turn.stop_reason, turn.content.len(), turn.calls().len(), turn.tokens);
+        println!(
+            "{}: {}, {} blocks, {} calls, {:?}",
+            path.display(),
+            turn.stop_reason,
+            turn.content.len(),
+            turn.calls().len(),
+            turn.tokens
+        );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_later_goes_through_whole_mends_the_reply() {
+    let (world, mut is_first) = (paused(&[]), true);
+    let fault = Fault::Error(400, "AccessDeniedException");
+    world.front.fail(move |_, body| {
+        (body.to_string().contains("12-25") && std::mem::take(&mut is_first)).then(|| fault.clone())
+    });
+    world.model.play(&[calls(&[count()]), calls(&[count()]), says("Done.")]);
+    let reply = world.ask().await.unwrap();
+    assert_eq!((reply.evidence[0].shortfall(), reply.answer.as_str()), (Some("table_fault"), "Done."));
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_results_are_cut_to_leave_tokens_for_the_closing_turn() {
+    let world = paused(&[("DYNASK_MAX_TOKENS", "30000")]);
+    let lists: Vec<_> =
+        (1..7).map(|day| ("query_orders", json!({"from": format!("2026-12-0{day}"), "limit": 200}))).collect();
+    world.model.play(&[calls(&lists), says("Here.")]);
+    let reply = world.ask().await.unwrap();
+    assert_has(&world.model.tool_results()[0].to_string(), &["rows_cut"]);
+    assert!(reply.answer.ends_with("Here.") && reply.usage.tokens.total() <= 30_000, "{}", reply.answer);
 }

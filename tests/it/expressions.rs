@@ -21,75 +21,95 @@ fn assert_values(zone: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn numbers_are_exact() {
-    assert_values("UTC", &[
-        ("0.1 + 0.2", "0.3"),
-        ("1 / 3", "0.33333333333333333"),
-        ("-2 / 3", "-0.66666666666666667"),
-        ("1 / 0", "null"),
-        ("99999999999999999999999999999999999999 + 1", "100000000000000000000000000000000000000"),
-        ("12345678901234567890123456789.012345678 * 1000 / 1000", "12345678901234567890123456789.012345678"),
-        ("9223372036854775807 + 1", "9223372036854775808"),
-        ("1e-30 * 1e-30 = 1e-60", "true"),
-        ("round(2.5) || round(-2.5) || round(1234.5, -2)", "3-31200"),
-        ("floor(-0.1) || ceil(0.1) || -7 % 3", "-11-1"),
-        ("2.567::numeric(10, 2) + 2.5::int", "5.57"),
-    ]);
+    assert_values(
+        "UTC",
+        &[
+            ("0.1 + 0.2", "0.3"),
+            ("1 / 3", "0.33333333333333333"),
+            ("-2 / 3", "-0.66666666666666667"),
+            ("1 / 0", "null"),
+            ("99999999999999999999999999999999999999 + 1", "100000000000000000000000000000000000000"),
+            ("12345678901234567890123456789.012345678 * 1000 / 1000", "12345678901234567890123456789.012345678"),
+            ("9223372036854775807 + 1", "9223372036854775808"),
+            ("1e-30 * 1e-30 = 1e-60", "true"),
+            ("round(2.5) || round(-2.5) || round(1234.5, -2)", "3-31200"),
+            ("floor(-0.1) || ceil(0.1) || -7 % 3", "-11-1"),
+            ("2.567::numeric(10, 2) + 2.5::int", "5.57"),
+        ],
+    );
 }
 
 #[test]
 fn nulls_follow_three_valued_logic() {
-    assert_values("UTC", &[
-        ("1 in (2, null)", "null"),
-        ("1 not in (2, 3)", "true"),
-        ("not (nullif(1, 1) > 0 and false)", "true"),
-        ("nullif(1, 1) > 0 or false", "null"),
-        ("case when nullif(1, 1) > 0 then 'a' else 'b' end", "b"),
-        ("coalesce(null, greatest(null, 2, 1))", "2"),
-        ("nullif(1, 1) is distinct from 1", "true"),
-    ]);
+    assert_values(
+        "UTC",
+        &[
+            ("1 in (2, null)", "null"),
+            ("1 not in (2, 3)", "true"),
+            ("not (nullif(1, 1) > 0 and false)", "true"),
+            ("nullif(1, 1) > 0 or false", "null"),
+            ("case when nullif(1, 1) > 0 then 'a' else 'b' end", "b"),
+            ("coalesce(null, greatest(null, 2, 1))", "2"),
+            ("nullif(1, 1) is distinct from 1", "true"),
+        ],
+    );
 }
 
 #[test]
 fn patterns_match_as_people_type() {
-    assert_values("UTC", &[
-        ("'ﾔﾏﾀﾞ商店' ilike '%ヤマダ%'", "true"),
-        ("'ＡＢＣ' ilike 'a_c'", "true"),
-        ("'abc' like 'A%'", "false"),
-        ("'50 off' ilike '50％%'", "false"),
-        (r"'a%c' like 'a\%c' and 'abc' not like 'a\%c'", "true"),
-        ("'ab' like 'ab%b'", "false"),
-    ]);
+    assert_values(
+        "UTC",
+        &[
+            ("'ﾔﾏﾀﾞ商店' ilike '%ヤマダ%'", "true"),
+            ("'ＡＢＣ' ilike 'a_c'", "true"),
+            ("'abc' like 'A%'", "false"),
+            ("'50 off' ilike '50％%'", "false"),
+            (r"'a%c' like 'a\%c' and 'abc' not like 'a\%c'", "true"),
+            ("'ab' like 'ab%b'", "false"),
+            ("substring('あいうえ', 2, 2) = any(array['いう'])", "true"),
+        ],
+    );
 }
 
 #[test]
 fn times_are_the_shops() {
-    assert_values("Asia/Tokyo", &[
-        ("current_date", "2027-01-02"),
-        ("timestamptz '2026-12-31T15:00:00Z'", "2027-01-01T00:00:00+09:00"),
-        ("timestamptz '2026-12-31 23:59' <= '2026-12-31'", "true"),
-        ("extract(hour from now()) || date_trunc(week, now()) || date_part('dow', now())", "152026-12-286"),
-        ("date '2026-01-31' + interval '1 month'", "2026-02-28"),
-        ("now() - timestamptz '2027-01-01 12:30'", "1 day 02:30:00"),
-        ("now() at time zone 'America/New_York'", "2027-01-02T01:00:00"),
-        ("to_char(now(), 'YYYY-\"Q\"Q Dy FMDD日 HH24')", "2027-Q1 Sat 2日 15"),
-    ]);
+    assert_values(
+        "Asia/Tokyo",
+        &[
+            ("current_date", "2027-01-02"),
+            ("timestamptz '2026-12-31T15:00:00Z'", "2027-01-01T00:00:00+09:00"),
+            ("timestamptz '2026-12-31 23:59' <= '2026-12-31'", "true"),
+            ("extract(hour from now()) || date_trunc(week, now()) || date_part('dow', now())", "152026-12-286"),
+            ("date_trunc('day', now() at time zone 'UTC') at time zone 'UTC'", "2027-01-02T09:00:00+09:00"),
+            ("extract(epoch from date_trunc('day', now())) = extract(epoch from timestamptz '2027-01-02')", "true"),
+            ("date '2026-01-31' + interval '1 month'", "2026-02-28"),
+            ("now() - timestamptz '2027-01-01 12:30'", "1 day 02:30:00"),
+            ("now() at time zone 'America/New_York'", "2027-01-02T01:00:00"),
+            ("to_char(now(), 'YYYY-\"Q\"Q Dy FMDD日 HH24')", "2027-Q1 Sat 2日 15"),
+        ],
+    );
 }
 
 #[test]
 fn daylight_saving_makes_a_short_day() {
-    assert_values("America/New_York", &[
-        ("timestamptz '2026-03-09' - timestamptz '2026-03-08'", "23:00:00"),
-        ("timestamptz '2026-03-07 12:00' + interval '1 day'", "2026-03-08T12:00:00-04:00"),
-        ("timestamptz '2026-03-07 12:00' + interval '24 hours'", "2026-03-08T13:00:00-04:00"),
-        ("date_trunc('hour', timestamptz '2026-11-01T05:30:00Z')", "2026-11-01T01:00:00-04:00"),
-    ]);
+    assert_values(
+        "America/New_York",
+        &[
+            ("timestamptz '2026-03-09' - timestamptz '2026-03-08'", "23:00:00"),
+            ("timestamptz '2026-03-07 12:00' + interval '1 day'", "2026-03-08T12:00:00-04:00"),
+            ("timestamptz '2026-03-07 12:00' + interval '24 hours'", "2026-03-08T13:00:00-04:00"),
+            ("date_trunc('hour', timestamptz '2026-11-01T05:30:00Z')", "2026-11-01T01:00:00-04:00"),
+        ],
+    );
 }
 
 #[test]
 fn errors_say_what_to_write() {
-    let errors: [(&str, &[&str]); 10] = [
+    let errors: [(&str, &[&str]); 12] = [
         ("totl", &["`totl`", "Did you mean total?"]),
         ("status = 'Shiped'", &["'Shiped'", "Did you mean shipped?", "pending"]),
+        ("status ilike 'canceled'", &["None of the field's values", "cancelled"]),
+        ("lower(status) in ('shiped')", &["None of the field's values"]),
         ("ship_date = null", &["is null"]),
         ("order_date > '2026-02-30'", &["'2026-02-30'", "'2026-03-31'"]),
         ("stddev(total)", &["`stddev`", "percentile_cont"]),
@@ -104,7 +124,13 @@ fn errors_say_what_to_write() {
 
 #[test]
 fn size_and_nesting_have_limits() {
-    let bombs = ["(".repeat(150) + "1" + &")".repeat(150), ["1"; 300].join("+"), "not ".repeat(300) + "true", "1".repeat(9000), format!("1{} ^ 2", "::int".repeat(190))];
+    let bombs = [
+        "(".repeat(150) + "1" + &")".repeat(150),
+        ["1"; 300].join("+"),
+        "not ".repeat(500) + "true",
+        "1".repeat(9000),
+        format!("1{} ^ 2", "::int".repeat(190)),
+    ];
     for bomb in bombs {
         let error = evaluate_in("UTC", &bomb).unwrap_err();
         assert!(error.contains("nests more than") || error.contains("too long"), "{error}");
@@ -117,7 +143,9 @@ fn small_numbers_behave_as_big_ones() {
     use bigdecimal::BigDecimal;
     for seed in 0..cases(3000) {
         let mut random = Rng::with_seed(seed);
-        let mut text = || format!("{}e-{}", random.i128(..) >> random.u32(40..127), random.u32(0..22)).parse::<BigDecimal>().unwrap();
+        let mut text = || {
+            format!("{}e-{}", random.i128(..) >> random.u32(40..127), random.u32(0..22)).parse::<BigDecimal>().unwrap()
+        };
         let (a, b) = (text(), text());
         let number = |big: &BigDecimal| Number::parse(big.to_plain_string().as_bytes()).unwrap();
         let (x, y) = (number(&a), number(&b));

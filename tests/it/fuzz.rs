@@ -60,7 +60,20 @@ fn mutated_text(text: &str, spare: &str, random: &mut Rng) -> String {
 
 /// Replaces one value somewhere inside.
 fn mutate_json(json: &mut Json, random: &mut Rng) {
-    let odd = [Json::Null, json!(-1), json!(u64::MAX), json!(i64::MIN), json!(""), json!("\0é"), json!([]), json!({}), json!(true), json!([[null]]), json!({"N": "1e999"}), json!(1.5)];
+    let odd = [
+        Json::Null,
+        json!(-1),
+        json!(u64::MAX),
+        json!(i64::MIN),
+        json!(""),
+        json!("\0é"),
+        json!([]),
+        json!({}),
+        json!(true),
+        json!([[null]]),
+        json!({"N": "1e999"}),
+        json!(1.5),
+    ];
     let mut children: Vec<_> = match json {
         Json::Array(items) => items.iter_mut().collect(),
         Json::Object(fields) => fields.values_mut().collect(),
@@ -79,11 +92,16 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
     let (catalog, caller, mut accepted) = (&world.app.catalog, world.caller(), 0);
     let (dataset, session) = (&catalog.datasets[1], world.app.session(&caller).unwrap());
     let places: Vec<_> = (0..dataset.columns.len()).map(Place::Item).collect();
-    let extremes = ["9999-12-30", "0001-01-01", "2026-03-08T02:30:00", "-9223372036854775808", "9.9e125", "0", "3", "é"];
+    let extremes =
+        ["9999-12-30", "0001-01-01", "2026-03-08T02:30:00", "-9223372036854775808", "9.9e125", "0", "3", "é"];
     for seed in 0..cases(3000) {
         let mut random = Rng::with_seed(seed);
         let text = mutated_words(EXPRESSIONS[random.usize(..EXPRESSIONS.len())], &mut random);
-        let inputs = [json!({"where": text}), json!({"date": "today", "group_by": ["status", text]}), json!({"date": "today", "group_by": ["status"], "metrics": [text]})];
+        let inputs = [
+            json!({"where": text}),
+            json!({"date": "today", "group_by": ["status", text]}),
+            json!({"date": "today", "group_by": ["status"], "metrics": [text]}),
+        ];
         let tool = world.app.agent.tools.dataset_tool("aggregate_order_lines").unwrap();
         for query in inputs.iter().filter_map(|input| tool.check(input, &session, false).ok()) {
             drop(query.prepare(catalog, &Default::default(), caller.now));
@@ -91,8 +109,15 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
         let Ok((outputs, _)) = Binder::new(catalog, dataset, caller.now).list(&[text], &[]) else { continue };
         accepted += 1;
         for _ in 0..20 {
-            let cells = dataset.columns.iter().map(|column| Value::parse(extremes[random.usize(..extremes.len())], column.ty, &catalog.zone).unwrap_or_default());
-            drop(outputs[0].expr.owned(&Row::new(&catalog.zone, &places, &Vec::from_iter(cells))).map(|value| value.text(&catalog.zone)));
+            let cells = dataset.columns.iter().map(|column| {
+                Value::parse(extremes[random.usize(..extremes.len())], column.ty, &catalog.zone).unwrap_or_default()
+            });
+            drop(
+                outputs[0]
+                    .expr
+                    .owned(&Row::new(&catalog.zone, &places, &Vec::from_iter(cells)))
+                    .map(|value| value.text(&catalog.zone)),
+            );
         }
     }
     assert!(accepted > cases(3000) / 100, "too few texts got past the checker: {accepted}");
@@ -100,17 +125,32 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
 
 #[test]
 fn no_key_template_panics_in_loading_or_planning() {
-    let templates = ["ORDER#{ordered_at:%Y-%m@UTC}#{00..09}", "{status}#{ordered_at:epoch_millis}#{*}", "{total:06}{order_date:%Y%m%d}"];
+    let templates = [
+        "ORDER#{ordered_at:%Y-%m@UTC}#{00..09}",
+        "{status}#{ordered_at:epoch_millis}#{*}",
+        "{total:06}{order_date:%Y%m%d}",
+    ];
     let mut loaded = 0;
     for seed in 0..cases(500) {
         let mut random = Rng::with_seed(seed);
         let template = mutated_text(templates[random.usize(..3)], "{}:.@#%*09YHzQé-", &mut random);
-        let place = ["partition = { order_date = \"{order_date}\" }", "sort = { ordered_at = \"{ordered_at}\" }"][random.usize(..2)];
-        let config = SAMPLE_CONFIG.replacen(place, &format!("{}k = '{template}' }}", &place[..=place.find('{').unwrap()]), 1);
+        let place = ["partition = { order_date = \"{order_date}\" }", "sort = { ordered_at = \"{ordered_at}\" }"]
+            [random.usize(..2)];
+        let config =
+            SAMPLE_CONFIG.replacen(place, &format!("{}k = '{template}' }}", &place[..=place.find('{').unwrap()]), 1);
         let Ok(catalog) = load(&config, "fuzz") else { continue };
         loaded += 1;
-        let filter = Binder::new(&catalog, &catalog.datasets[0], shop::now()).condition("order_date >= '2026-12-30' and total = 5 and status is not null").unwrap();
-        drop(dynask::plan::plan(&dynask::plan::Need { catalog: &catalog, dataset: &catalog.datasets[0], filter: &filter, attributes: Vec::new(), order: None, now: shop::now() }));
+        let filter = Binder::new(&catalog, &catalog.datasets[0], shop::now())
+            .condition("order_date >= '2026-12-30' and total = 5 and status is not null")
+            .unwrap();
+        drop(dynask::plan::plan(&dynask::plan::Need {
+            catalog: &catalog,
+            dataset: &catalog.datasets[0],
+            filter: &filter,
+            attributes: Vec::new(),
+            order: None,
+            now: shop::now(),
+        }));
     }
     assert!(loaded > cases(500) / 20, "too few templates loaded: {loaded}");
 }
@@ -119,13 +159,26 @@ fn no_key_template_panics_in_loading_or_planning() {
 fn a_damaged_page_is_refused_or_keeps_its_count() {
     let catalog = load(SAMPLE_CONFIG, "sample").unwrap();
     let layout = Layout::new(&catalog.datasets[1], 0..catalog.datasets[1].columns.len(), true);
-    let item = typed(&json!({"order_id": "é\n", "total": 1.5, "ordered_at": shop::now(), "note": true, "lines": [{"quantity": 2}, 7, {"quantity": [1]}]}));
+    let item = typed(
+        &json!({"order_id": "é\n", "total": 1.5, "ordered_at": shop::now(), "note": true, "lines": [{"quantity": 2}, 7, {"quantity": [1]}]}),
+    );
     let page = json!({"Count": 2, "Items": [item, item], "LastEvaluatedKey": {"k": {"S": "a"}}, "ConsumedCapacity": {"CapacityUnits": 0.5}});
     for seed in 0..cases(3000) {
         let (mut random, mut changed) = (Rng::with_seed(seed), page.clone());
         mutate_json(&mut changed, &mut random);
-        let text = if random.bool() { changed.to_string() } else { mutated_text(&page.to_string(), "{}[]\":,\\SNLM09e-é", &mut random) };
-        assert!(Page::decode(&page.to_string().as_bytes()[..random.usize(..page.to_string().len())], &layout, &catalog.zone).is_err());
+        let text = if random.bool() {
+            changed.to_string()
+        } else {
+            mutated_text(&page.to_string(), "{}[]\":,\\SNLM09e-é", &mut random)
+        };
+        assert!(
+            Page::decode(
+                &page.to_string().as_bytes()[..random.usize(..page.to_string().len())],
+                &layout,
+                &catalog.zone
+            )
+            .is_err()
+        );
         let Ok(decoded) = Page::decode(text.as_bytes(), &layout, &catalog.zone) else { continue };
         assert_eq!(decoded.items.len(), decoded.count * layout.item_width, "{text}");
         assert!(decoded.units >= 0.0, "{text}");
@@ -135,9 +188,14 @@ fn a_damaged_page_is_refused_or_keeps_its_count() {
 
 #[test]
 fn a_damaged_stream_never_panics_or_ends_without_its_stop() {
-    let blocks = [json!({"type": "thinking", "thinking": "a", "signature": "s"}), json!({"type": "text", "text": "こんにちは"}), json!({"type": "tool_use", "id": "1", "name": "n", "input": {"a": [1]}})];
+    let blocks = [
+        json!({"type": "thinking", "thinking": "a", "signature": "s"}),
+        json!({"type": "text", "text": "こんにちは"}),
+        json!({"type": "tool_use", "id": "1", "name": "n", "input": {"a": [1]}}),
+    ];
     let events = script::events(&blocks, "tool_use", &json!({"input_tokens": 5}));
-    let events: Vec<Json> = events.iter().map(|event| serde_json::from_str(event.split_once("data: ").unwrap().1).unwrap()).collect();
+    let events: Vec<Json> =
+        events.iter().map(|event| serde_json::from_str(event.split_once("data: ").unwrap().1).unwrap()).collect();
     for seed in 0..cases(3000) {
         let (mut random, mut changed, mut assembly) = (Rng::with_seed(seed), events.clone(), Assembly::default());
         let at = random.usize(..changed.len());
@@ -146,7 +204,11 @@ fn a_damaged_stream_never_panics_or_ends_without_its_stop() {
         if changed.iter().all(|event| assembly.take(&event.to_string()).is_ok())
             && let Ok(turn) = assembly.finish()
         {
-            assert!(changed.iter().any(|event| event["type"] == "message_stop") && turn.calls().len() <= turn.content.len() && turn.text().len() < 9999);
+            assert!(
+                changed.iter().any(|event| event["type"] == "message_stop")
+                    && turn.calls().len() <= turn.content.len()
+                    && turn.text().len() < 9999
+            );
         }
     }
 }
@@ -155,7 +217,8 @@ fn a_damaged_stream_never_panics_or_ends_without_its_stop() {
 async fn every_event_gets_a_reply_that_is_no_internal_error() {
     let world = World::in_memory(SAMPLE_CONFIG, &[]);
     let question = json!({"question": "?", "history": [{"question": "a", "answer": "b", "calls": [{"tool": "t", "input": {}}]}], "tool_choice": {"type": "any"}});
-    let samples = ["rest", "http-api"].map(|name| serde_json::from_slice(&std::fs::read(format!("events/{name}.json")).unwrap()).unwrap());
+    let samples = ["rest", "http-api"]
+        .map(|name| serde_json::from_slice(&std::fs::read(format!("events/{name}.json")).unwrap()).unwrap());
     let rpc = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "query_orders", "arguments": {"limit": 1}}});
     for seed in 0..cases(400) {
         let mut random = Rng::with_seed(seed);
@@ -165,7 +228,11 @@ async fn every_event_gets_a_reply_that_is_no_internal_error() {
             event = rest("POST", "/mcp", &event.to_string());
         }
         let sent = send(&world, &event).await;
-        assert!(sent.status < 500 && sent.body != "internal" && world.model.refusals().is_empty(), "{event}: {}", sent.body);
+        assert!(
+            sent.status < 500 && sent.body != "internal" && world.model.refusals().is_empty(),
+            "{event}: {}",
+            sent.body
+        );
     }
 }
 
@@ -173,8 +240,18 @@ async fn every_event_gets_a_reply_that_is_no_internal_error() {
 fn no_answer_panics_the_figure_check() {
     for seed in 0..cases(500) {
         let mut random = Rng::with_seed(seed);
-        let [answer, source] = [(); 2].map(|()| mutated_text("約1億2,346万円 (6.25%) 2026-12-01T00:00 18 234,5 1.2k", "09.,%万億千T- '\u{a0}１kbé", &mut random));
+        let [answer, source] = [(); 2].map(|()| {
+            mutated_text(
+                "約1億2,346万円 (6.25%) 2026-12-01T00:00 18 234,5 1.2k",
+                "09.,%万億千T- '\u{a0}１kbé",
+                &mut random,
+            )
+        });
         let evidence = Evidence::new("t", &json!({}), Ok(json!({"rows": [[source]]})));
-        assert!(unverified(&answer, "?", &[evidence], jiff::civil::date(2027, 1, 2)).iter().all(|figure| !figure.is_empty()));
+        assert!(
+            unverified(&answer, "?", &[evidence], jiff::civil::date(2027, 1, 2))
+                .iter()
+                .all(|figure| !figure.is_empty())
+        );
     }
 }

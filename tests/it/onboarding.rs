@@ -11,14 +11,20 @@ use crate::support::{World, assert_has, run, saved, shop};
 
 fn init(tables: &[&str], more: &[&str]) -> (String, String) {
     let tables = tables.iter().flat_map(|table| ["--table", table]);
-    let (code, config, remarks) = run(&Vec::from_iter(["init", "--timezone", "Asia/Tokyo"].into_iter().chain(tables).chain(more.iter().copied())), &[]);
+    let (code, config, remarks) = run(
+        &Vec::from_iter(["init", "--timezone", "Asia/Tokyo"].into_iter().chain(tables).chain(more.iter().copied())),
+        &[],
+    );
     assert_eq!(code, 0, "{remarks}");
     (config, remarks)
 }
 
 fn check(config: &str) -> (i32, String) {
     let url = std::sync::Arc::new(Model::default()).serve();
-    let (code, report, errors) = run(&["check", "--config", &saved(config)], &[("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_API_KEY", crate::support::model::KEY)]);
+    let (code, report, errors) = run(
+        &["check", "--config", &saved(config)],
+        &[("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_API_KEY", crate::support::model::KEY)],
+    );
     (code, report + &errors)
 }
 
@@ -61,12 +67,18 @@ fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
     schema["GlobalSecondaryIndexes"][0]["ProvisionedThroughput"] = capacity;
     let item = |n: usize| json!({"id": n.to_string(), "status": (["open", "done"][n % 2]), "gpk": n.is_multiple_of(2).then_some("OPEN"), "day": "2026-12-01", "a\u{1b}\nb": 1, "expires": 4_000_000_000u64});
     load(schema, &Vec::from_iter((0..40).map(item)));
-    must("UpdateTimeToLive", &json!({"TableName": "Provisioned", "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}}));
+    must(
+        "UpdateTimeToLive",
+        &json!({"TableName": "Provisioned", "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}}),
+    );
     let (config, remarks) = init(&["Provisioned"], &[]);
     assert_has(&config, &["ttl = \"expires\"", "read_units_per_second = 50.0", "where = \"status in ('open')\""]);
     assert_has(&remarks, &["aws dynamodb update-table --table-name Provisioned"]);
     assert_eq!(check(&config).0, 0);
-    assert_has(&check(&config.replace("ttl =", "# ttl =").replace("where =", "# where =").replace("read_units", "# ")).1, &["Set ttl", "Some items are not in Open", "Set read_units_per_second"]);
+    assert_has(
+        &check(&config.replace("ttl =", "# ttl =").replace("where =", "# where =").replace("read_units", "# ")).1,
+        &["Set ttl", "Some items are not in Open", "Set read_units_per_second"],
+    );
 }
 
 #[test]
@@ -96,10 +108,44 @@ fn seed_fills_empty_tables_and_touches_none_that_holds_other_data() {
         load(table_schema(name, key, &[]), &[]);
     }
     load(table_schema("RealProducts", "product_id", &[]), &[json!({"product_id": "real"})]);
-    let seed = |products: &str| run(&["seed"], &[("DYNASK_TABLES", &format!("Orders=SeedOrders,Customers=SeedCustomers,Products={products}"))]);
-    let count = |table: &str| serde_json::from_str::<Json>(&post("Scan", &json!({"TableName": table, "Select": "COUNT"})).1).unwrap()["Count"].take();
+    let seed = |products: &str| {
+        run(&["seed"], &[("DYNASK_TABLES", &format!("Orders=SeedOrders,Customers=SeedCustomers,Products={products}"))])
+    };
+    let count = |table: &str| {
+        serde_json::from_str::<Json>(&post("Scan", &json!({"TableName": table, "Select": "COUNT"})).1).unwrap()["Count"]
+            .take()
+    };
     let (code, _, refusal) = seed("RealProducts");
     assert_has(&refusal, &["RealProducts holds other data"]);
     assert_eq!((code, count("SeedCustomers"), count("RealProducts")), (1, json!(0), json!(1)));
     assert_eq!((seed("SeedProducts").0, seed("SeedProducts").0, count("SeedProducts")), (0, 0, json!(16)));
+}
+
+#[tokio::test]
+async fn lines_keyed_under_their_order_are_not_counted_as_orders() {
+    let keys = (1..4).flat_map(|n| ["", "#LINE#1", "#LINE#2"].map(|line| format!("ORDER#{n}0{line}")));
+    load(
+        table_schema("Nested", "PK/SK", &[]),
+        &Vec::from_iter(keys.map(|key| json!({"PK": "CUSTOMER#77", "SK": key, "amount": 1}))),
+    );
+    let world = World::new(&init(&["Nested"], &[]).0, &[]);
+    for (tool, count) in [("aggregate_order", 3), ("aggregate_line", 6)] {
+        assert_eq!(world.rows(tool, json!({"where": "customer_id = '77'"})).await, json!([[count]]));
+    }
+}
+
+#[test]
+fn a_key_of_mixed_spellings_or_unseen_partitions_is_left_to_confirm() {
+    let time = |n: u32| format!("2026-12-01{}10:{:02}:00Z", if n == 7 { ' ' } else { 'T' }, n % 60);
+    load(
+        table_schema("Mixed", "id", &[("Index", "gpk/at")]),
+        &Vec::from_iter((0..50).map(|n| json!({"id": format!("a{n}"), "gpk": "ALL", "at": time(n)}))),
+    );
+    assert_has(&settings::load(&init(&["Mixed"], &[]).0, "a").unwrap_err(), &["one spelling"]);
+    let item = |n: u32| json!({"PK": format!("TENANT#{}", ["acme", "bolt"][n as usize % 2]), "SK": format!("{}#{n}", time(0))});
+    load(table_schema("Tenants", "PK/SK", &[]), &Vec::from_iter((0..2000).map(item)));
+    assert_has(
+        &settings::load(&init(&["Tenants"], &["--max-read-units", "1"]).0, "a").unwrap_err(),
+        &["tenant_id has only the values listed"],
+    );
 }

@@ -28,7 +28,10 @@ fn during(days: Days) -> Orders {
 }
 
 fn shipped_during(days: Days) -> Orders {
-    orders().iter().filter(|order| order.shipped.is_some_and(|day| (days.0..=days.1).contains(&day.to_string().as_str()))).collect()
+    orders()
+        .iter()
+        .filter(|order| order.shipped.is_some_and(|day| (days.0..=days.1).contains(&day.to_string().as_str())))
+        .collect()
 }
 
 fn lines(orders: Orders) -> Vec<(&'static Order, &'static Line)> {
@@ -50,7 +53,8 @@ fn units(lines: &[(&Order, &Line)]) -> f64 {
 }
 
 fn net<'a>(lines: impl IntoIterator<Item = &'a (&'a Order, &'a Line)>) -> f64 {
-    lines.into_iter().map(|(_, line)| line.quantity * line.cents * (100 - line.discount_percent)).sum::<i64>() as f64 / 1e4
+    lines.into_iter().map(|(_, line)| line.quantity * line.cents * (100 - line.discount_percent)).sum::<i64>() as f64
+        / 1e4
 }
 
 fn share<T>(rows: &[T], test: impl Fn(&T) -> bool) -> f64 {
@@ -70,7 +74,10 @@ fn ids(mut orders: Orders) -> Vec<Json> {
 }
 
 fn by_customer(orders: &[&'static Order]) -> Vec<(Option<String>, Orders)> {
-    grouped(orders, |order| customer_id(order.customer)).into_values().map(|orders| (customer_name(orders[0].customer), orders)).collect()
+    grouped(orders, |order| customer_id(order.customer))
+        .into_values()
+        .map(|orders| (customer_name(orders[0].customer), orders))
+        .collect()
 }
 
 async fn check(tool: &str, days: Days, mut input: Json, right: impl IntoIterator<Item = Json>) {

@@ -21,7 +21,12 @@ fn count() -> Json {
 }
 
 fn orders_in(covered: &Json) -> usize {
-    covered.as_array().unwrap().iter().map(|days| placed(days[0].as_str().unwrap(), days[1].as_str().unwrap()).len()).sum()
+    covered
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|days| placed(days[0].as_str().unwrap(), days[1].as_str().unwrap()).len())
+        .sum()
 }
 
 #[tokio::test]
@@ -29,9 +34,12 @@ async fn fetches_only_the_attributes_needed() {
     let world = world(&[]);
     world.rows("aggregate_orders", count()).await;
     assert!(world.front.requests("Query").iter().all(|query| query["Select"] == "COUNT"));
-    world.rows("aggregate_orders", json!({"date": "2026-12-01", "group_by": ["prefecture"], "metrics": ["sum(total)"]})).await;
+    world
+        .rows("aggregate_orders", json!({"date": "2026-12-01", "group_by": ["prefecture"], "metrics": ["sum(total)"]}))
+        .await;
     let last = world.front.requests("Query").pop().unwrap();
-    let names: HashSet<_> = last["ExpressionAttributeNames"].as_object().unwrap().values().map(|name| name.as_str().unwrap()).collect();
+    let names: HashSet<_> =
+        last["ExpressionAttributeNames"].as_object().unwrap().values().map(|name| name.as_str().unwrap()).collect();
     assert_eq!(names, ["address", "prefecture", "total", "order_date"].into());
 }
 
@@ -43,19 +51,29 @@ async fn takes_the_cheapest_way() {
         (json!({"where": "ship_date = '2026-12-05'", "from": "2026-01-01"}), "ShipDateIndex", 1),
         (json!({"where": "ordered_at >= '2026-12-30 22:00' and ordered_at < '2027-01-01 00:00'"}), "DateIndex", 2),
         (json!({"where": "to_char(order_date, 'YYYY-MM') in ('2026-02', '2026-11')"}), "DateIndex", 58),
+        (json!({"where": "current_date - order_date <= 6"}), "DateIndex", 7),
         (json!({"where": "not (order_date < current_date - 2)"}), "DateIndex", 3),
     ];
     for (input, index, queries) in ways {
         let world = world(&[]);
         let result = world.result("aggregate_orders", input.clone()).await;
-        assert_eq!((result["read"]["index"].as_str(), world.front.count()), (Some(index), queries), "{input}");
+        assert_eq!(
+            (result["read"]["index"].as_str(), world.front.requests("Query").len()),
+            (Some(index), queries),
+            "{input}"
+        );
     }
 }
 
 #[tokio::test]
 async fn the_latest_few_stop_early() {
     let world = world(&[]);
-    let result = world.result("query_orders", json!({"from": "2025-12-01", "fields": ["order_id"], "order_by": ["ordered_at desc"], "limit": 5})).await;
+    let result = world
+        .result(
+            "query_orders",
+            json!({"from": "2025-12-01", "fields": ["order_id"], "order_by": ["ordered_at desc"], "limit": 5}),
+        )
+        .await;
     let mut latest = placed("2025-12-01", "2027-01-02");
     latest.sort_by_key(|order| std::cmp::Reverse(order.placed));
     assert_eq!(result["rows"], Json::from_iter(latest[..5].iter().map(|order| json!([order.id]))));
@@ -66,12 +84,23 @@ async fn the_latest_few_stop_early() {
 async fn links_are_fetched_once_a_question_and_after_the_limit() {
     let world = world(&[]);
     let top = json!({"from": "2026-11-01", "fields": ["customer.name"], "order_by": ["total desc"], "limit": 3});
-    let keys = || world.front.requests("BatchGetItem").iter().flat_map(|get| get["RequestItems"]["TestCustomers"]["Keys"].as_array().unwrap().clone()).collect::<Vec<_>>();
+    let keys = || {
+        world
+            .front
+            .requests("BatchGetItem")
+            .iter()
+            .flat_map(|get| get["RequestItems"]["TestCustomers"]["Keys"].as_array().unwrap().clone())
+            .collect::<Vec<_>>()
+    };
     world.rows("query_orders", top.clone()).await;
     assert!((1..=3).contains(&keys().len()));
 
     let (before, filtered) = (keys().len(), json!({"from": "2026-11-01", "where": "customer.name like 'C%'"}));
-    world.model.play(&[calls(&[("query_orders", top), ("aggregate_orders", filtered.clone())]), calls(&[("query_orders", filtered)]), says("Done.")]);
+    world.model.play(&[
+        calls(&[("query_orders", top), ("aggregate_orders", filtered.clone())]),
+        calls(&[("query_orders", filtered)]),
+        says("Done."),
+    ]);
     world.ask().await.unwrap();
     let customers: HashSet<_> = placed("2026-11-01", "2027-01-02").iter().map(|order| order.customer).collect();
     assert_eq!(keys().len() - before, customers.len());
@@ -80,10 +109,23 @@ async fn links_are_fetched_once_a_question_and_after_the_limit() {
 /// Two indexes cut the same rows into different parts, which are merged in different orders.
 #[tokio::test]
 async fn merged_parts_equal_one_pass() {
-    let metrics = ["count(*)", "sum(total)", "avg(total)", "min(ordered_at)", "max(note)", "median(total)", "count(distinct prefecture)",
-        "sum(distinct carrier_id)", "string_agg(order_id, ',' order by total desc)", "percentile_cont(0.9) within group (order by total)"];
+    let metrics = [
+        "count(*)",
+        "sum(total)",
+        "avg(total)",
+        "min(ordered_at)",
+        "max(note)",
+        "median(total)",
+        "count(distinct prefecture)",
+        "sum(distinct carrier_id)",
+        "string_agg(order_id, ',' order by total desc)",
+        "percentile_cont(0.9) within group (order by total)",
+    ];
     let customers = "customer_id in ('ALFKI', 'C001', 'C002')";
-    let without = |index: &str| shop::config().replace(&format!("name = \"{index}\"\n"), &format!("name = \"{index}\"\nwhere = \"total < 0\"\n"));
+    let without = |index: &str| {
+        shop::config()
+            .replace(&format!("name = \"{index}\"\n"), &format!("name = \"{index}\"\nwhere = \"total < 0\"\n"))
+    };
     let (by_day, by_customer) = (World::in_memory(&without("CustomerIndex"), &[]), world(&[]));
     by_day.front.remember();
     for seed in 0..cases(8) {
@@ -91,8 +133,14 @@ async fn merged_parts_equal_one_pass() {
         let key = ["status", "currency", "week", "store_id"][random.usize(..4)];
         let input = json!({"from": format!("2026-11-{:02}", random.u8(1..31)), "where": customers, "group_by": [key], "metrics": metrics});
         by_customer.front.page_by(random.u64(1..9));
-        let (a, b) = (by_day.result("aggregate_orders", input.clone()).await, by_customer.result("aggregate_orders", input).await);
-        assert_eq!((a["read"]["index"].as_str(), b["read"]["index"].as_str()), (Some("DateIndex"), Some("CustomerIndex")));
+        let (a, b) = (
+            by_day.result("aggregate_orders", input.clone()).await,
+            by_customer.result("aggregate_orders", input).await,
+        );
+        assert_eq!(
+            (a["read"]["index"].as_str(), b["read"]["index"].as_str()),
+            (Some("DateIndex"), Some("CustomerIndex"))
+        );
         assert_eq!(a["rows"], b["rows"], "seed {seed}");
     }
 }
@@ -129,7 +177,9 @@ async fn rates_meter_what_is_really_used() {
     assert_eq!(timed(0.5, quarter.clone(), shop::config()).await.0, 0.0);
     let slow_table = shop::config().replace("first_date", "read_units_per_second = 500\nfirst_date");
     let one_key = json!({"where": "customer_id = 'ALFKI'"});
-    for (rate, input, config) in [(3000.0, &quarter, shop::config()), (500.0, &quarter, &slow_table), (1000.0, &one_key, shop::config())] {
+    for (rate, input, config) in
+        [(3000.0, &quarter, shop::config()), (500.0, &quarter, &slow_table), (1000.0, &one_key, shop::config())]
+    {
         // A second's worth is free at the start, and the last page is paid for afterwards.
         let (seconds, units) = timed(128.0, input.clone(), config).await;
         assert!((seconds - ((units - 128.0) / rate - 1.0)).abs() < 0.2, "{units} units in {seconds} s at {rate}");
@@ -138,9 +188,18 @@ async fn rates_meter_what_is_really_used() {
 
 #[tokio::test(start_paused = true)]
 async fn passing_faults_lose_and_double_nothing() {
-    let faults = [Fault::Error(400, "ThrottlingException"), Fault::Error(500, "InternalServerError"), Fault::Disconnect, Fault::Cut, Fault::Repeat,
-        Fault::Reply(json!({})), Fault::Delay(Duration::from_secs(60)), Fault::Unprocessed];
-    let input = json!({"from": "2026-12-20", "where": "customer.name is not null", "metrics": ["count(*)", "sum(total)"]});
+    let faults = [
+        Fault::Error(400, "ThrottlingException"),
+        Fault::Error(500, "InternalServerError"),
+        Fault::Disconnect,
+        Fault::Cut,
+        Fault::Repeat,
+        Fault::Reply(json!({})),
+        Fault::Delay(Duration::from_secs(60)),
+        Fault::Unprocessed,
+    ];
+    let input =
+        json!({"from": "2026-12-20", "where": "customer.name is not null", "metrics": ["count(*)", "sum(total)"]});
     let right = world(&[]).rows("aggregate_orders", input.clone()).await;
     for fault in faults {
         let (world, mut seen, label) = (world(&[]), 0, format!("{fault:?}"));
@@ -156,15 +215,23 @@ async fn passing_faults_lose_and_double_nothing() {
 #[tokio::test(start_paused = true)]
 async fn one_failed_partition_never_passes_for_the_whole() {
     let world = world(&[]);
-    world.front.fail(|_, body| body.to_string().contains("2026-12-25").then_some(Fault::Error(500, "InternalServerError")));
+    world
+        .front
+        .fail(|_, body| body.to_string().contains("2026-12-25").then_some(Fault::Error(500, "InternalServerError")));
     let result = world.result("aggregate_orders", count()).await;
-    assert_eq!((&result["reason"], &result["covered"]), (&json!("table_fault"), &json!([["2026-12-01", "2026-12-24"], ["2026-12-26", "2026-12-31"]])));
+    assert_eq!(
+        (&result["reason"], &result["covered"]),
+        (&json!("table_fault"), &json!([["2026-12-01", "2026-12-24"], ["2026-12-26", "2026-12-31"]]))
+    );
     assert_eq!(result["rows"], json!([[orders_in(&result["covered"])]]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_missing_table_or_right_is_named_without_the_details() {
-    for (kind, named) in [("AccessDeniedException", "dynamodb:Query on index DateIndex"), ("ResourceNotFoundException", "table TestOrders")] {
+    for (kind, named) in [
+        ("AccessDeniedException", "dynamodb:Query on index DateIndex"),
+        ("ResourceNotFoundException", "table TestOrders"),
+    ] {
         let world = world(&[]);
         world.front.fail(move |_, _| Some(Fault::Error(400, kind)));
         world.model.play(&[calls(&[("aggregate_orders", json!({"from": "2025-12-01"}))]), says("It failed.")]);
@@ -178,7 +245,11 @@ async fn a_missing_table_or_right_is_named_without_the_details() {
 #[tokio::test(start_paused = true)]
 async fn figures_stand_when_only_shown_names_cannot_be_fetched() {
     let world = world(&[]);
-    world.front.fail(|operation, _| (operation == "BatchGetItem").then_some(Fault::Error(400, "AccessDeniedException")));
-    let result = world.result("aggregate_orders", json!({"where": "customer_id = 'ALFKI'", "group_by": ["customer.name"]})).await;
+    world
+        .front
+        .fail(|operation, _| (operation == "BatchGetItem").then_some(Fault::Error(400, "AccessDeniedException")));
+    let result = world
+        .result("aggregate_orders", json!({"where": "customer_id = 'ALFKI'", "group_by": ["customer.name"]}))
+        .await;
     assert_eq!((&result["rows"], &result["complete"]), (&json!([["(customer_id ALFKI)"]]), &json!(false)));
 }

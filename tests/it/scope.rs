@@ -27,7 +27,9 @@ async fn no_filter_key_line_scan_or_link_gets_round_it() {
     let linked = json!({"from": "2026-12-01", "group_by": ["customer.store_id"]});
     assert_eq!(world.rows("aggregate_orders", linked).await, json!([["S1"], [null]]));
     let other = shop::orders().iter().find(|order| order.store != "S1").unwrap();
-    let by_key = async |id: &str| json!(world.call("query_orders", json!({"where": format!("order_id = '{id}' and note::numeric > 0")})).await)["result"].take();
+    let by_key = async |id: &str| {
+        json!(world.call("query_orders", json!({"where": format!("order_id = '{id}' and note::numeric > 0")})).await)["result"].take()
+    };
     assert_eq!(by_key(&other.id).await, by_key("no such order").await);
     assert_eq!(by_key(&other.id).await["count"], 0);
 }
@@ -38,7 +40,7 @@ async fn a_claim_may_list_values_or_stand_for_all() {
         assert_eq!(as_store(claim).rows("aggregate_orders", stores()).await, json!([["S0"], ["S2"]]));
     }
     assert_eq!(as_store("*").rows("aggregate_orders", stores()).await, json!([["S0"], ["S1"], ["S2"]]));
-    for claim in ["", " , ", "[]"] {
+    for claim in ["", ",", "[]", "S1, Inc."] {
         assert_eq!(as_store(claim).ask().await.unwrap_err().code, Code::Forbidden);
     }
 }
@@ -46,7 +48,9 @@ async fn a_claim_may_list_values_or_stand_for_all() {
 #[tokio::test]
 async fn a_confined_caller_is_told_no_costs_and_no_other_values() {
     let world = as_store("S1");
-    world.model.play(&[calls(&[("aggregate_orders", json!({"date": "today", "where": "store_id = 'S9'"}))]), says("None.")]);
+    world
+        .model
+        .play(&[calls(&[("aggregate_orders", json!({"date": "today", "where": "store_id = 'S9'"}))]), says("None.")]);
     let reply = json!(world.ask().await.unwrap());
     assert_eq!((&reply["usage"]["read_units"], reply["evidence"][0].get("items_read")), (&Json::Null, None));
     assert!(!json!([reply, world.model.requests()]).to_string().contains("S2"));
@@ -71,12 +75,20 @@ async fn claims_come_only_from_the_authorizer() {
         assert_eq!(send(world, &event).await.body, "\u{feff}store_id\r\nS1\r\n");
     }
     let mcp = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string();
-    for (path, body) in [("/ask", r#"{"question": "?"}"#), ("/ask/stream", r#"{"question": "?"}"#), ("/export", &export), ("/mcp", &mcp)] {
+    for (path, body) in [
+        ("/ask", r#"{"question": "?"}"#),
+        ("/ask/stream", r#"{"question": "?"}"#),
+        ("/export", &export),
+        ("/mcp", &mcp),
+    ] {
         let mut event = rest("POST", path, body);
         event["headers"]["store"] = "S1".into();
         assert_eq!(send(&world, &event).await.status, 403, "{path}");
     }
-    assert_eq!(send(&world, &rest("POST", "/ask", r#"{"question": "?", "claims": {"store": "S1"}}"#)).await.status, 400);
+    assert_eq!(
+        send(&world, &rest("POST", "/ask", r#"{"question": "?", "claims": {"store": "S1"}}"#)).await.status,
+        400
+    );
     assert_eq!(send(&world, &json!({"question": "?"})).await.body, "forbidden");
     assert!(world.model.requests().is_empty());
 }

@@ -38,7 +38,13 @@ fn shard(order: &Order) -> u32 {
     order.id.parse::<u32>().unwrap() % 3
 }
 
-const fn shape(name: &'static str, key: &'static str, index: &'static str, item: fn(&Order) -> Json, config: &'static str) -> Shape {
+const fn shape(
+    name: &'static str,
+    key: &'static str,
+    index: &'static str,
+    item: fn(&Order) -> Json,
+    config: &'static str,
+) -> Shape {
     Shape { name, key, index, item, config, is_inferable: true }
 }
 
@@ -95,10 +101,17 @@ static SHAPES: [Shape; 20] = [
 
 impl Shape {
     fn load(&self) {
-        let mut schema = table_schema(self.name, self.key, &Vec::from_iter((!self.index.is_empty()).then_some(("Index", self.index))));
+        let mut schema = table_schema(
+            self.name,
+            self.key,
+            &Vec::from_iter((!self.index.is_empty()).then_some(("Index", self.index))),
+        );
         match self.name {
             "keys_only" => schema["GlobalSecondaryIndexes"][0]["Projection"]["ProjectionType"] = "KEYS_ONLY".into(),
-            "local_index" => schema["LocalSecondaryIndexes"] = schema.as_object_mut().unwrap().remove("GlobalSecondaryIndexes").unwrap(),
+            "local_index" => {
+                schema["LocalSecondaryIndexes"] =
+                    schema.as_object_mut().unwrap().remove("GlobalSecondaryIndexes").unwrap()
+            }
             _ => {}
         }
         let item = |order: &Order| {
@@ -110,10 +123,18 @@ impl Shape {
         if self.name == "single_table" {
             let line = |order: &Order, (at, line): (usize, &shop::Line)| {
                 let mut item = item(order);
-                (item["SK"], item["amount"], item["quantity"]) = (format!("LINE#{at}").into(), money(line.cents), line.quantity.into());
+                (item["SK"], item["amount"], item["quantity"]) =
+                    (format!("LINE#{at}").into(), money(line.cents), line.quantity.into());
                 item
             };
-            put(self.name, &Vec::from_iter(orders().into_iter().flat_map(|order| order.lines.iter().enumerate().map(move |each| line(order, each)))));
+            put(
+                self.name,
+                &Vec::from_iter(
+                    orders()
+                        .into_iter()
+                        .flat_map(|order| order.lines.iter().enumerate().map(move |each| line(order, each))),
+                ),
+            );
         }
     }
 
@@ -126,8 +147,11 @@ impl Shape {
             "fields.placed = { type = 'time', stored = 'utc' }",
             "fields.amount = { type = 'number' }",
         ];
-        let kept = plain.into_iter().filter(|line| !self.config.lines().any(|own| own.trim().starts_with(&line[..line.find('=').unwrap()])));
-        let head = format!("timezone = 'Asia/Tokyo'\n[datasets.orders]\ntable = '{}'\ndate_field = 'placed'", self.name);
+        let kept = plain
+            .into_iter()
+            .filter(|line| !self.config.lines().any(|own| own.trim().starts_with(&line[..line.find('=').unwrap()])));
+        let head =
+            format!("timezone = 'Asia/Tokyo'\n[datasets.orders]\ntable = '{}'\ndate_field = 'placed'", self.name);
         format!("{head}\n{}\n{}", self.config, Vec::from_iter(kept).join("\n"))
     }
 }
@@ -144,24 +168,48 @@ pub fn named(name: &str) -> &'static Shape {
     shapes().iter().find(|shape| shape.name == name).unwrap()
 }
 
+type Test = Box<dyn Fn(&Order) -> bool>;
+
 /// Asks seeded questions of a dataset, and holds each answer against a naive filter.
 pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<u64>, label: &str) {
-    let has_time = world.app.catalog.datasets.iter().any(|d| d.name == dataset && d.fields["placed"].ty == dynask::value::Type::Time);
+    let has_time = world
+        .app
+        .catalog
+        .datasets
+        .iter()
+        .any(|d| d.name == dataset && d.fields["placed"].ty == dynask::value::Type::Time);
     for seed in seeds {
         let mut random = Rng::with_seed(seed);
         let first = [date(2026, 10, 24), date(2026, 12, 23)][random.usize(..2)] + random.i32(0..10).days();
         let (last, status, hour) = (first + random.i32(0..9).days(), STATUSES[random.usize(..5)], random.i8(0..24));
         let (second, moment) = (first + 2.days(), first.at(hour, 0, 0, 0));
-        let (condition, holds): (String, Box<dyn Fn(&Order) -> bool>) = match random.u8(..7) {
+        let (condition, holds): (String, Test) = match random.u8(..8) {
             0 => (format!("status = '{status}'"), Box::new(move |o| o.status == status)),
-            1 => (format!("status <> '{status}' and store in ('S0', 'S2')"), Box::new(move |o| o.status != status && o.store != "S1")),
-            2 => (format!("amount > 400 or status = '{status}'"), Box::new(move |o| o.cents > 40_000 || o.status == status)),
-            3 => (format!("placed <= '{first}' or placed > '{second}'"), Box::new(move |o| o.day <= first || o.day > second)),
+            1 => (
+                format!("status <> '{status}' and store in ('S0', 'S2')"),
+                Box::new(move |o| o.status != status && o.store != "S1"),
+            ),
+            2 => (
+                format!("amount > 400 or status = '{status}'"),
+                Box::new(move |o| o.cents > 40_000 || o.status == status),
+            ),
+            3 => (
+                format!("placed <= '{first}' or placed > '{second}'"),
+                Box::new(move |o| o.day <= first || o.day > second),
+            ),
             4 if has_time => (format!("placed >= '{moment}'"), Box::new(move |o| o.placed >= moment)),
-            5 if has_time => (format!("not placed >= '{moment}'::timestamptz + interval '2 days'"), Box::new(move |o| o.placed < moment + 2.days())),
+            5 if has_time => (
+                format!("not placed >= '{moment}'::timestamptz + interval '2 days'"),
+                Box::new(move |o| o.placed < moment + 2.days()),
+            ),
+            6 => (
+                format!("current_date - placed::date <= {}", (date(2027, 1, 2) - second).get_days()),
+                Box::new(move |o| o.day >= second),
+            ),
             _ => ("true".into(), Box::new(|_| true)),
         };
-        let mut matching: Vec<_> = orders().into_iter().filter(|order| (first..=last).contains(&order.day) && holds(order)).collect();
+        let mut matching: Vec<_> =
+            orders().into_iter().filter(|order| (first..=last).contains(&order.day) && holds(order)).collect();
         world.front.page_by(random.u64(3..40));
         let mut input = json!({"from": first, "to": last, "where": condition, "metrics": ["count(*)", "sum(amount)"]});
         let right = json!([[matching.len(), matching.iter().map(|order| order.cents).sum::<i64>() as f64 / 100.0]]);
@@ -169,11 +217,22 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
         assert!(same(&rows, &right), "{label}, seed {seed}: {input} gave {rows} for {right}");
 
         let (descending, limit) = (random.bool(), random.usize(1..12));
-        matching.sort_by_key(|order| ((if descending { -1 } else { 1 }) * if has_time { order.instant().as_second() } else { dynask::value::day_of(order.day).into() }, &order.id));
+        matching.sort_by_key(|order| {
+            (
+                (if descending { -1 } else { 1 })
+                    * if has_time { order.instant().as_second() } else { dynask::value::day_of(order.day).into() },
+                &order.id,
+            )
+        });
         input.as_object_mut().unwrap().remove("metrics");
-        (input["fields"], input["order_by"], input["limit"]) = (json!(["id"]), json!([if descending { "placed desc" } else { "placed" }, "id"]), limit.into());
+        (input["fields"], input["order_by"], input["limit"]) =
+            (json!(["id"]), json!([if descending { "placed desc" } else { "placed" }, "id"]), limit.into());
         let right = Json::from_iter(matching.iter().take(limit).map(|order| json!([order.id])));
-        assert_eq!(world.rows(&format!("query_{dataset}"), input.clone()).await, right, "{label}, seed {seed}: {input}");
+        assert_eq!(
+            world.rows(&format!("query_{dataset}"), input.clone()).await,
+            right,
+            "{label}, seed {seed}: {input}"
+        );
     }
     assert_eq!(world.front.requests("Scan").is_empty(), label != "scan", "{label}");
 }
@@ -181,7 +240,8 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
 #[tokio::test]
 async fn any_plan_equals_a_naive_filter() {
     for (at, shape) in (0..).zip(shapes()) {
-        assert_agrees(&World::new(&shape.config(), &[]), "orders", at * cases(8)..(at + 1) * cases(8), shape.name).await;
+        assert_agrees(&World::new(&shape.config(), &[]), "orders", at * cases(8)..(at + 1) * cases(8), shape.name)
+            .await;
     }
 }
 
@@ -199,7 +259,10 @@ async fn lines_as_items_of_their_own_link_to_their_order() {
     let units: i64 = shipped.flat_map(|order| &order.lines).map(|line| line.quantity).sum();
     let input = json!({"from": "2026-12-01", "to": "2026-12-31", "where": "order.status = 'shipped'", "metrics": ["sum(quantity)"]});
     assert_eq!(world.rows("aggregate_lines", input).await, json!([[units.to_string()]]));
-    assert_has(&world.error("aggregate_lines", json!({"date": "2026-12-24", "metrics": ["sum(order.amount)"]})).await, &["aggregate_orders"]);
+    assert_has(
+        &world.error("aggregate_lines", json!({"date": "2026-12-24", "metrics": ["sum(order.amount)"]})).await,
+        &["aggregate_orders"],
+    );
 }
 
 #[tokio::test]
@@ -217,8 +280,11 @@ async fn a_stale_list_makes_the_result_partial() {
 
     let fewer_values = named("status_and_fractions").config().replace(", 'returned'", "");
     let unprobed = World::new(&fewer_values, &[]);
-    assert_eq!(unprobed.result("aggregate_orders", december()).await["read"]["listed"], json!({"status": ["cancelled", "delivered", "pending", "shipped"]}));
-    let probed = World::new(&fewer_values.replace("name = 'Index'", "name = 'Index', probe = true"), &[]);
+    assert_eq!(
+        unprobed.result("aggregate_orders", december()).await["read"]["listed"],
+        json!({"status": ["cancelled", "delivered", "pending", "shipped"]})
+    );
+    let probed = World::new(&fewer_values.replace("date_field", "probe = true\ndate_field"), &[]);
     for _ in 0..2 {
         assert_eq!(probed.result("aggregate_orders", december()).await["reason"], "stale_list");
     }
@@ -227,10 +293,21 @@ async fn a_stale_list_makes_the_result_partial() {
 
 #[tokio::test]
 async fn a_sparse_index_serves_only_a_question_that_implies_its_key() {
-    let conditional = World::new(&named("utc_day").config().replace("name = 'Index'", "name = 'Index', where = \"status in ('pending', 'shipped')\""), &[]);
-    assert_has(&conditional.error("aggregate_orders", december()).await, &["`status in ('pending', 'shipped')` in where"]);
+    let conditional = World::new(
+        &named("utc_day")
+            .config()
+            .replace("name = 'Index'", "name = 'Index', where = \"status in ('pending', 'shipped')\""),
+        &[],
+    );
+    assert_has(
+        &conditional.error("aggregate_orders", december()).await,
+        &["`status in ('pending', 'shipped')` in where"],
+    );
     conditional.rows("aggregate_orders", json!({"date": "2026-12-24", "where": "status = 'pending'"})).await;
-    let optional = World::new(&named("tenant_and_offsets").config().replace("required = true, values = ['S0'", "values = ['S0'"), &[]);
+    let optional = World::new(
+        &named("tenant_and_offsets").config().replace("required = true, values = ['S0'", "values = ['S0'"),
+        &[],
+    );
     assert_has(&optional.error("aggregate_orders", december()).await, &["`store is not null`"]);
 }
 

@@ -22,7 +22,7 @@ async fn accepts_the_spellings_that_a_model_tries() {
     for input in [
         json!({"status": "Shipped", "group_by": "[\"day\"]", "metrics": "count()", "order_by": ["count desc"], "limit": "3"}),
         json!({"status": ["shipped"], "group_by": "date_trunc(day, ordered_at)", "metrics": ["COUNT(1) AS n"], "order_by": "2 desc, 1", "limit": 3, "having": ""}),
-        json!({"where": "orders.STATUS = 'SHIPPED'", "group_by": ["ordered_at::date"], "metrics": ["count(*)"], "order_by": ["count(*) desc"], "limit": 3.0, "then": null}),
+        json!({"where": "orders.STATUS = 'SHIPPED' and ship_date - order_date < interval '9 days'", "group_by": ["ordered_at::date"], "metrics": ["count(*)"], "order_by": ["count(*) desc"], "limit": 3.0, "then": null}),
     ] {
         assert_eq!(world.rows("aggregate_orders", december(input)).await, right);
     }
@@ -43,7 +43,11 @@ async fn a_wrong_call_is_refused_before_any_read() {
         ("aggregate_orders", december(json!({"metrics": ["total"]})), &["group_by", "sum(total)"]),
         ("aggregate_order_lines", december(json!({"metrics": ["avg(total)"]})), &["aggregate_orders"]),
         ("aggregate_order_lines", december(json!({"metrics": ["revenue"]})), &["aggregate_orders"]),
-        ("aggregate_order_lines", december(json!({"metrics": ["sum(case when quantity > 1 then total end)"]})), &["aggregate_orders"]),
+        (
+            "aggregate_order_lines",
+            december(json!({"metrics": ["sum(case when quantity > 1 then total end)"]})),
+            &["aggregate_orders"],
+        ),
         ("drop_table", json!({}), &["`drop_table`", "query_orders"]),
     ];
     for (tool, input, parts) in refusals {
@@ -66,14 +70,20 @@ async fn a_sum_of_nothing_is_zero_and_nulls_sort_last() {
     let empty = json!({"date": "2026-12-23", "metrics": ["sum(total)", "avg(total)", "count(*)"]});
     assert_eq!(world.rows("aggregate_orders", empty).await, json!([["0", null, 0]]));
     for order in ["ship_date", "ship_date desc"] {
-        let rows = world.rows("aggregate_orders", december(json!({"group_by": ["ship_date"], "order_by": [order]}))).await;
+        let rows =
+            world.rows("aggregate_orders", december(json!({"group_by": ["ship_date"], "order_by": [order]}))).await;
         assert_eq!(rows.as_array().unwrap().last(), Some(&json!([null])));
     }
 }
 
 #[tokio::test]
 async fn says_how_many_rows_a_missing_value_left_out() {
-    let result = World::shop().result("aggregate_orders", december(json!({"metrics": ["sum(total - bare_refund) as a", "sum(total - refund) as b"]}))).await;
+    let result = World::shop()
+        .result(
+            "aggregate_orders",
+            december(json!({"metrics": ["sum(total - bare_refund) as a", "sum(total - refund) as b"]})),
+        )
+        .await;
     let without = placed("2026-12-01", "2026-12-31").iter().filter(|order| order.refund_cents.is_none()).count();
     assert_eq!(result["left_out"], json!({"a": without}));
 }
@@ -85,14 +95,19 @@ async fn fills_only_days_that_were_asked_for_and_have_come() {
     assert_eq!(world.rows("aggregate_orders", nothing).await, json!([["2026-12-31", 0], ["2027-01-02", 0]]));
     let hours = world.rows("aggregate_orders", json!({"date": "today", "group_by": ["hour"]})).await;
     assert_eq!(hours, Json::from_iter((0..=15).map(|hour| json!([hour.to_string()]))));
-    let days = december(json!({"group_by": ["day"], "metrics": ["count(*) as n"], "then": {"metrics": ["count(*)", "min(n)"]}}));
+    let days = december(
+        json!({"group_by": ["day"], "metrics": ["count(*) as n"], "then": {"metrics": ["count(*)", "min(n)"]}}),
+    );
     assert_eq!(world.rows("aggregate_orders", days).await, json!([[31, "0"]]));
 }
 
 #[tokio::test]
 async fn marks_a_clipped_week_by_the_owners_first_day() {
     let weeks = december(json!({"group_by": ["week"]}));
-    assert_eq!(World::shop().result("aggregate_orders", weeks.clone()).await["clipped"], json!(["2026-11-30", "2026-12-28"]));
+    assert_eq!(
+        World::shop().result("aggregate_orders", weeks.clone()).await["clipped"],
+        json!(["2026-11-30", "2026-12-28"])
+    );
     let sundays = World::new(&format!("week_starts = \"Sunday\"\n{}", shop::config()), &[]);
     assert_eq!(sundays.result("aggregate_orders", weeks).await["clipped"], json!(["2026-11-29", "2026-12-27"]));
 }
@@ -100,7 +115,9 @@ async fn marks_a_clipped_week_by_the_owners_first_day() {
 #[tokio::test]
 async fn a_limit_before_then_picks_the_top_only_with_an_order() {
     let world = World::shop();
-    let mut input = december(json!({"group_by": ["prefecture"], "metrics": ["count(*) as n"], "limit": 2, "then": {"metrics": ["count(*)"]}}));
+    let mut input = december(
+        json!({"group_by": ["prefecture"], "metrics": ["count(*) as n"], "limit": 2, "then": {"metrics": ["count(*)"]}}),
+    );
     assert_eq!(world.rows("aggregate_orders", input.clone()).await, json!([[7]]));
     input["order_by"] = json!(["n desc"]);
     assert_eq!(world.rows("aggregate_orders", input).await, json!([[2]]));
@@ -117,16 +134,31 @@ async fn a_result_stays_small_and_says_what_it_left_out() {
 
 #[tokio::test]
 async fn wrong_types_are_counted_and_expired_items_left_out() {
-    let amounts = [json!({"N": "12345678901234567890123456789012345.678"}), json!(" 0.002 "), json!("n/a"), json!([1]), Json::Null];
-    let mut items: Vec<_> = amounts.iter().enumerate().map(|(id, amount)| json!({"id": id.to_string(), "amount": amount, "kind": "a", "expires": 0})).collect();
+    let amounts = [
+        json!({"N": "12345678901234567890123456789012345.678"}),
+        json!(" 0.002 "),
+        json!("n/a"),
+        json!([1]),
+        Json::Null,
+    ];
+    let mut items: Vec<_> = amounts
+        .iter()
+        .enumerate()
+        .map(|(id, amount)| json!({"id": id.to_string(), "amount": amount, "kind": "a", "expires": 0}))
+        .collect();
     items.push(json!({"id": "gone", "amount": 5, "kind": "a", "expires": shop::now().as_second() - 1}));
     items.push(json!({"id": "other", "amount": "?", "kind": "b", "expires": shop::now().as_second() + 1}));
     load(table_schema("Dirty", "id", &[]), &items);
     let config = "timezone = 'UTC'\n[datasets.d]\ntable = 'Dirty'\nscan = true\nttl = 'expires'\nfields = { amount.type = 'number', kind.type = 'text' }";
-    let evidence = World::new(config, &[]).call("aggregate_d", json!({"where": "kind = 'a'", "metrics": ["sum(amount)", "count(*)"]})).await;
+    let evidence = World::new(config, &[])
+        .call("aggregate_d", json!({"where": "kind = 'a'", "metrics": ["sum(amount)", "count(*)"]}))
+        .await;
     assert_eq!(evidence.shortfall(), Some("skipped_values"));
     let result = evidence.result.unwrap();
-    assert_eq!((&result["rows"], &result["skipped"]), (&json!([["12345678901234567890123456789012345.68", 5]]), &json!({"amount": 2})));
+    assert_eq!(
+        (&result["rows"], &result["skipped"]),
+        (&json!([["12345678901234567890123456789012345.68", 5]]), &json!({"amount": 2}))
+    );
 }
 
 #[tokio::test]
@@ -143,5 +175,35 @@ fn the_samples_prefix_is_small_and_holds_the_owners_words() {
     let world = World::new(SAMPLE_CONFIG, &[]);
     assert!(world.app.agent.prefix.bytes() < 16_000, "{} bytes", world.app.agent.prefix.bytes());
     let prefix = json!(world.app.agent.tools.specs).to_string() + &system_prompt(&world.app.catalog);
-    assert_has(&prefix, &["fiscal year starts in April", "revenue = sum(total)", "null until then", "weeks start on Monday", "product.category"]);
+    assert_has(
+        &prefix,
+        &[
+            "fiscal year starts in April",
+            "revenue = sum(total)",
+            "null until then",
+            "weeks start on Monday",
+            "product.category",
+        ],
+    );
+}
+
+#[tokio::test]
+async fn empty_days_count_in_a_daily_average_for_each_kind() {
+    let input = december(
+        json!({"where": "prefecture = '沖縄県'", "group_by": ["day", "currency"], "metrics": ["count(*) as n"],
+        "then": {"group_by": ["currency"], "metrics": ["count(*)"]}}),
+    );
+    assert_eq!(World::shop().rows("aggregate_orders", input).await, json!([["JPY", 31], ["USD", 31]]));
+}
+
+#[tokio::test]
+async fn a_moving_sum_spans_an_empty_day() {
+    let input = json!({"from": "2026-12-21", "to": "2026-12-24", "group_by": ["day"],
+        "metrics": ["sum(count(*)) over (order by day rows between 1 preceding and current row)"]});
+    let rows = World::shop().rows("aggregate_orders", input).await;
+    for (at, first, last) in
+        [(1, "2026-12-21", "2026-12-22"), (2, "2026-12-22", "2026-12-23"), (3, "2026-12-23", "2026-12-24")]
+    {
+        assert_eq!(rows[at], json!([last, placed(first, last).len().to_string()]));
+    }
 }

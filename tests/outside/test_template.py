@@ -53,6 +53,7 @@ STREAMED = {"POST /ask/stream", "POST /export", "POST /app/ask/stream", "POST /a
 READS = {
     "dynamodb:Query",
     "dynamodb:BatchGetItem",
+    "dynamodb:DescribeTable",
     "dynamodb:Scan",
     "kms:Decrypt",
     "secretsmanager:GetSecretValue",

@@ -4,6 +4,7 @@ use futures::future::BoxFuture;
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
+use crate::hint::plain;
 use crate::net::{NetError, Transport};
 use crate::value::{date_of, day_of};
 
@@ -128,7 +129,9 @@ impl Script {
         let asked = bare(asked.and_then(|block| block["text"].as_str()).unwrap_or_default());
         let text = match (SAMPLES.iter().find(|sample| bare(sample.question) == asked), result) {
             (Some(sample), None) => {
-                return Ok(json!({"type": "tool_use", "id": "demo", "name": sample.tool, "input": self.input(sample)?}));
+                return Ok(
+                    json!({"type": "tool_use", "id": "demo", "name": sample.tool, "input": self.input(sample)?}),
+                );
             }
             (Some(sample), Some(result)) => {
                 serde_json::from_str(result).map_or_else(|_| result.into(), |result| word(sample, &result))
@@ -162,7 +165,6 @@ impl Script {
 }
 
 fn word(sample: &Sample, result: &Json) -> String {
-    let plain = |value: &Json| value.as_str().map_or_else(|| value.to_string(), String::from);
     let start = sample.wording[0]
         .replace("{from}", &plain(&result["read"]["from"]))
         .replace("{to}", &plain(&result["read"]["to"]));
@@ -190,7 +192,7 @@ pub fn events(blocks: &[Json], stop_reason: &str, usage: &Json) -> Vec<String> {
         ];
         for (field, kind, key) in streamed.into_iter().filter(|(field, ..)| block.get(field).is_some()) {
             let whole = std::mem::replace(&mut start[field], if field == "input" { json!({}) } else { json!("") });
-            let characters: Vec<_> = whole.as_str().map_or_else(|| whole.to_string(), String::from).chars().collect();
+            let characters: Vec<_> = plain(&whole).chars().collect();
             deltas.extend(characters.chunks(24).map(|piece| json!({"type": kind, key: String::from_iter(piece)})));
         }
         if let Some(signature) = start.get_mut("signature").map(|signature| std::mem::replace(signature, json!(""))) {

@@ -18,6 +18,8 @@ pub struct Dataset<'a> {
     pub name: String,
     pub table: &'a Table,
     pub mark: Option<(String, String)>,
+    /// Patterns of the sort keys of other kinds, which its own key's pattern would let in.
+    pub except: Vec<String>,
     pub fields: Vec<Field>,
     /// The table's own key, and then the indexes that hold any of these items.
     pub indexes: Vec<Index<'a>>,
@@ -77,11 +79,14 @@ pub fn infer<'a>(table: &'a Table, kind: &Kind, kinds: &[Kind], zone: &TimeZone)
                 t.fields.contains(&at) && (n < index.keys.partition.len() || has_word(&field.name, "status state"))
             })
         };
-        let is_plain_list = table.is_whole
-            && field.ty == Type::Text
-            && !has_word(&field.name, "id name note comment")
-            && field.looks_closed(MAX_LISTED);
-        field.is_listed = is_plain_list || (indexes.iter().any(leads) && field.looks_closed(MAX_LISTED_PARTITIONS));
+        let is_few =
+            field.ty == Type::Text && !has_word(&field.name, "id name note comment") && field.looks_closed(MAX_LISTED);
+        field.is_listed = (is_few && table.is_whole && has_word(&field.name, "status state"))
+            || (indexes.iter().any(leads) && field.looks_closed(MAX_LISTED_PARTITIONS));
+        // A closed list would refuse the first order from a new country, so other values are only examples.
+        if is_few && !field.is_listed && !field.is_private {
+            field.description.get_or_insert(format!("Such as {}.", Vec::from_iter(field.distinct()).join(", ")));
+        }
     }
     let lines = paths(items).into_iter().filter_map(|path| {
         let own = infer_fields(&lines_at(items, &path), &fields, |_| Some(false), zone);
@@ -89,11 +94,16 @@ pub fn infer<'a>(table: &'a Table, kind: &Kind, kinds: &[Kind], zone: &TimeZone)
         own.iter().any(|field| !field.is_private).then_some(Lines { name, path, fields: own, links: Vec::new() })
     });
     let lines = lines.collect();
+    let longer = kinds.iter().filter(|other| {
+        kind.mark.is_none() && other.words.len() > kind.words.len() && other.words.starts_with(&kind.words)
+    });
+    let except = longer.filter_map(|other| Some(format!("*#{}*", other.words.get(kind.words.len())?))).collect();
     let date_field = choose_date(&fields, &indexes);
     Dataset {
         name: kind.name.clone(),
         table,
         mark: kind.mark.clone(),
+        except,
         fields,
         indexes,
         date_field,
@@ -124,8 +134,22 @@ fn is_generic(attribute: &str) -> bool {
     let letters: String = words(attribute).concat().chars().filter(|c| !c.is_ascii_digit()).collect();
     let role = ["gsi", "lsi", "gs", "g", "l", ""].iter().filter_map(|start| letters.strip_prefix(start));
     role.into_iter().any(|role| {
-        ["pk", "sk", "hk", "rk", "hash", "range", "hashkey", "rangekey", "partitionkey", "sortkey", "shard"]
-            .contains(&role)
+        [
+            "pk",
+            "sk",
+            "hk",
+            "rk",
+            "hash",
+            "range",
+            "hashkey",
+            "rangekey",
+            "partitionkey",
+            "sortkey",
+            "shard",
+            "shardid",
+            "shardkey",
+        ]
+        .contains(&role)
     })
 }
 
@@ -158,8 +182,8 @@ fn choose_date(fields: &[Field], indexes: &[Index]) -> Option<usize> {
         let is_start = has_word(&field.name, "order ordered placed created purchased sold 注文 受注");
         (
             !field.is_always_present(),
-            !is_keyed,
             has_word(&field.name, "updated modified expires due"),
+            !is_keyed,
             !is_start,
             field.day_of.is_none(),
             field.ty != Type::Time,
@@ -177,12 +201,20 @@ impl Index<'_> {
             && !self.templates[..self.keys.partition.len()].iter().any(|template| template.text.contains("{*}"))
     }
 
-    /// What a sample cannot prove of it.
-    pub fn doubts(&self, fields: &[Field]) -> String {
-        let holds = match &self.condition {
+    /// What the items read do not prove of it.
+    pub fn doubts(&self, fields: &[Field], is_whole: bool) -> Option<String> {
+        let mixed = self.fields().filter(|at| fields[*at].is_mixed).map(|at| {
+            format!(
+                "every {} has been rewritten in one spelling, without which a range of keys misses rows",
+                fields[at].name
+            )
+        });
+        let holds = self.keys.index.as_ref().map(|_| match &self.condition {
             Ok(Some(condition)) => format!("it holds every item where {condition}"),
             _ => "it holds every item that has the fields of its key".into(),
-        };
+        });
+        let fixed = self.templates[..self.keys.partition.len()].iter().filter(|template| !template.text.contains('{'));
+        let fixed = fixed.map(|template| format!("{} is its only partition", template.text));
         let shards =
             self.templates.iter().filter_map(|template| Some(format!("its shards are {}", template.shards.as_ref()?)));
         let lists = self
@@ -191,10 +223,12 @@ impl Index<'_> {
             .map(|at| format!("{} has only the values listed", fields[at].name));
         let required = self
             .fields()
-            .filter(|at| fields[*at].is_always_present())
+            .filter(|at| holds.is_some() && fields[*at].is_always_present())
             .map(|at| format!("every item has {}", fields[at].name));
-        let all: indexmap::IndexSet<_> = [holds].into_iter().chain(shards).chain(lists).chain(required).collect();
-        Vec::from_iter(all).join("; ")
+        let unproven =
+            holds.clone().into_iter().chain(fixed).chain(shards).chain(lists).chain(required).filter(|_| !is_whole);
+        let all: indexmap::IndexSet<_> = mixed.chain(unproven).collect();
+        all.into_iter().reduce(|all, doubt| format!("{all}; {doubt}"))
     }
 }
 
@@ -239,8 +273,18 @@ impl Dataset<'_> {
                 self.table.name
             ));
         }
-        if !self.table.is_whole && self.indexes.iter().skip(1).any(Index::is_usable) {
-            advice.push("The table is larger than the sample, so the config will not load until you have settled each `confirm` line.".into());
+        let remarks = self
+            .fields
+            .iter()
+            .filter(|field| !field.is_private)
+            .filter_map(|field| Some(format!("{}: {}", field.name, field.remark?)));
+        advice.extend(remarks);
+        if self
+            .indexes
+            .iter()
+            .any(|index| index.is_usable() && index.doubts(&self.fields, self.table.is_whole).is_some())
+        {
+            advice.push("The config will not load until you have settled each `confirm` line.".into());
         }
         advice
     }

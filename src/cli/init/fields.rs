@@ -35,7 +35,12 @@ pub struct Field {
     pub is_private: bool,
     pub is_listed: bool,
     pub day_of: Option<String>,
+    /// For Claude.
+    pub description: Option<String>,
+    /// For the owner.
     pub remark: Option<&'static str>,
+    /// Its dates or times are spelt in more than one way, so as a key they do not sort.
+    pub is_mixed: bool,
 }
 
 fn typed_at<'a>(item: &'a Json, path: &[String]) -> &'a Json {
@@ -103,8 +108,7 @@ impl Field {
         let texts: Vec<_> = items.iter().map(piece).collect();
         let present: Vec<&str> = texts.iter().flatten().map(String::as_str).collect();
         // A few bad values must not hide a field's type: questions will count them.
-        let mostly =
-            |test: Test| present.iter().filter(|text| !test(text)).nth(present.len() / 20).is_none();
+        let mostly = |test: Test| present.iter().filter(|text| !test(text)).nth(present.len() / 20).is_none();
         let has_tag = |tag: &str| items.iter().any(|item| typed_at(item, &stored.path).get(tag).is_some());
         let is_number = |text: &str| Number::parse(text.as_bytes()).is_some();
         let is_amount = |text: &str| {
@@ -128,7 +132,24 @@ impl Field {
         let is_zoneless = ty == Type::Time
             && !spelling.is_some_and(|name| name.starts_with("epoch"))
             && present.iter().any(|text| !has_offset(text));
+        // The sign between date and time, and an epoch's unit, must be the same throughout.
+        let form = |text: &&str| {
+            (
+                text.contains('T'),
+                text.contains('/'),
+                is_number(text).then(|| text.split('.').next().map(|whole| whole.len() > 11)),
+            )
+        };
+        let is_mixed = ty.has_day() && present.iter().map(form).collect::<BTreeSet<_>>().len() > 1;
+        let spelling = spelling.filter(|name| *name != "utc" || present.iter().all(|text| text.ends_with('Z')));
         let remark = match () {
+            () if is_mixed => Some("Its values are spelt in more than one way."),
+            () if ty == Type::Text
+                && mostly(&|text| is_number(&text.replace(',', "")))
+                && present.iter().any(|text| text.contains(',')) =>
+            {
+                Some("It looks like amounts with commas, which cannot be added up and compare as text.")
+            }
             () if is_zoneless => Some("It names no zone, and is read in the shop's. If it is UTC, add zone = \"UTC\"."),
             () if ty == Type::Number && has_word(&label, "cents minor") => {
                 Some("To count in whole units, add stored = \"cents\".")
@@ -141,7 +162,20 @@ impl Field {
         };
         let is_private =
             (has_word(&label, PRIVATE_WORDS) && !(is_key && has_word(&label, "key hash"))) || mostly(&looks_private);
-        Some(Self { name, stored, ty, spelling, texts, values, is_private, is_listed: false, day_of: None, remark })
+        Some(Self {
+            name,
+            stored,
+            ty,
+            spelling,
+            texts,
+            values,
+            is_private,
+            is_listed: false,
+            day_of: None,
+            description: None,
+            remark,
+            is_mixed,
+        })
     }
 
     pub fn distinct(&self) -> BTreeSet<&str> {

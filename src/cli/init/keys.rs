@@ -73,7 +73,9 @@ impl<'a> Explainer<'a> {
                 explained.text += &format!("{{{}}}", fit.blank);
                 explained.fields.push(fit.field);
                 fit.lengths
-            } else if let Some(literal) = common_literal(&rests, is_table_key) {
+            } else if let Some(literal) = common_literal(&rests, is_table_key)
+                .filter(|literal| !(is_partition && is_a_value(literal, &explained.text, &rests)))
+            {
                 explained.text += literal;
                 vec![literal.len(); rests.len()]
             } else if let Some((range, lengths)) = shards(&rests).filter(|_| is_partition) {
@@ -107,8 +109,9 @@ impl<'a> Explainer<'a> {
             fields[*at].ty == Type::Time || (fields[*at].ty == Type::Date && fields[own].ty != Type::Date)
         });
         // A date that lags its order by a day or so would pass for one cut in a far zone.
-        let cut =
-            sources.flat_map(|at| self.moment_fits(rests, fields, at, fields[own].ty != Type::Date)).find(is_whole);
+        let may_lag =
+            super::has_word(&fields[own].name, "ship shipped shipping delivered delivery due paid required 出荷 配達");
+        let cut = sources.flat_map(|at| self.moment_fits(rests, fields, at, !may_lag)).find(is_whole);
         let in_shops_zone = format!("@{}", self.zone.iana_name().unwrap_or_default());
         let (blank, field) = match cut {
             Some(fit) if fields[own].ty == Type::Date && fit.blank.ends_with(&in_shops_zone) => {
@@ -116,8 +119,9 @@ impl<'a> Explainer<'a> {
                 (fields[own].name.clone(), own)
             }
             Some(fit) => {
-                fields[own].remark =
-                    Some("It is cut from a time, perhaps in another zone than the shop's: ask by that time.");
+                let time = &fields[fit.field].name;
+                fields[own].description =
+                    Some(format!("A key cut from {time}, maybe in another zone: filter and group by {time}."));
                 (fit.blank, fit.field)
             }
             None if fields[own].is_private => return Explained { text: "{*}".into(), ..Explained::default() },
@@ -203,6 +207,18 @@ impl<'a> Explainer<'a> {
         fits
     }
 
+    /// What an id after `word` is an id of: `c#12345` is a customer's, if the table has such a kind.
+    fn owner_of(&self, word: &str) -> Option<String> {
+        let is_word = |fixed: &&str| fixed.eq_ignore_ascii_case(word);
+        let kinds = self.kinds.iter().filter(|kind| kind.name.starts_with(word) && kind.words.iter().any(is_word));
+        let kind = kinds.min_by_key(|kind| (!kind.words.iter().all(is_word), kind.name.len()))?;
+        if kind.words.last().is_some_and(is_word) {
+            Some(kind.name.clone())
+        } else {
+            words(&kind.name).into_iter().next()
+        }
+    }
+
     /// A field for the next piece of the key, which no attribute holds.
     fn field_from_key(&self, path: &[String], before: &str, rests: &Rests, fields: &[Field]) -> Option<Field> {
         let mut stored = Stored::at(path.to_vec());
@@ -214,17 +230,10 @@ impl<'a> Explainer<'a> {
             return None;
         }
         let word = words(before.rsplit('}').next().unwrap_or_default()).pop();
-        // `c#12345` is a customer's id, if the table has a kind of that name.
-        let owner = word.as_ref().and_then(|word| {
-            self.kinds
-                .iter()
-                .map(|kind| &kind.name)
-                .filter(|name| self.kinds.len() > 1 && name.starts_with(word))
-                .min_by_key(|name| name.len())
-        });
+        let owner = word.as_ref().and_then(|word| self.owner_of(word));
         let mut field =
             Field::infer(String::new(), stored, self.items, true, self.zone).filter(|field| !field.is_private)?;
-        let name = match (field.ty, owner.or(word.as_ref())) {
+        let name = match (field.ty, owner.as_ref().or(word.as_ref())) {
             (Type::Date, _) => "day".into(),
             (Type::Time, _) => "time".into(),
             (_, Some(word)) if super::has_word(word, "status state type") => word.clone(),
@@ -280,4 +289,10 @@ fn shards(rests: &Rests) -> Option<(String, Vec<usize>)> {
     let width = if digits.iter().any(|text| text.len() > 1 && text.starts_with('0')) { digits[0].len() } else { 0 };
     let is_sharded = first <= 1 && numbers.len() * 2 > last.into() && digits.len() >= numbers.len() * 3;
     is_sharded.then(|| (format!("{:0width$}..{last:0width$}", 0), digits.iter().map(|text| text.len()).collect()))
+}
+
+/// The last word of `TENANT#acme` is a value, even if every sampled item has the same.
+fn is_a_value(literal: &str, before: &str, rests: &Rests) -> bool {
+    let follows_a_word = before.strip_suffix('#').is_some_and(|start| start.ends_with(char::is_alphabetic));
+    follows_a_word && rests[0].1 == literal && literal.contains(char::is_lowercase)
 }

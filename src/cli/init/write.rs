@@ -52,8 +52,15 @@ fn write_dataset(dataset: &Dataset, out: &mut Vec<String>) {
         (!table.number_keys.is_empty())
             .then(|| format!("number_keys = {}", list(table.number_keys.iter().map(String::as_str)))),
     );
+    let doubts = indexes.first().and_then(|own| own.doubts(fields, table.is_whole));
+    out.extend(doubts.map(|doubts| format!("confirm = {}", quoted(&doubts))));
     out.extend(
         dataset.mark.iter().map(|(attribute, value)| format!("only = {{ {} = {} }}", key(attribute), quoted(value))),
+    );
+    let last_key = table.keys[0].attributes().last().filter(|_| !dataset.except.is_empty());
+    out.extend(
+        last_key
+            .map(|name| format!("except = {{ {} = {} }}", key(name), list(dataset.except.iter().map(String::as_str)))),
     );
     out.extend(dataset.date_field.map(|at| format!("date_field = {}", quoted(&fields[at].name))));
     let label = fields
@@ -66,6 +73,9 @@ fn write_dataset(dataset: &Dataset, out: &mut Vec<String>) {
         table.read_rate.map(|rate| format!("read_units_per_second = {rate:?} # a quarter of the provisioned capacity")),
     );
     out.push("# scan = true # lets a question read the whole table, within its budget".into());
+    if indexes.iter().flat_map(Index::fields).any(|at| fields[at].is_listed) {
+        out.push("# probe = true # scans a little once an hour, to notice a key value that is not listed".into());
+    }
     out.extend(dataset.links.iter().map(link));
 
     out.push(format!("\n[datasets.{name}.fields]"));
@@ -107,17 +117,14 @@ fn field_line(field: &Field, required: Option<bool>) -> String {
         field.spelling.map(|spelling| ("stored", quoted(spelling))),
         field.day_of.as_ref().map(|time| ("day_of", quoted(time))),
         required.map(|is| ("required", is.to_string())),
+        field.description.as_ref().filter(|_| !field.is_private).map(|text| ("description", quoted(text))),
         is_listed.then(|| ("values", list(field.distinct()))),
         (is_listed && field.name.is_ascii() && has_word(&field.name, "status state"))
             .then(|| ("parameter", "true".into())),
     ];
     let settings: Vec<_> = settings.into_iter().flatten().map(|(name, value)| format!("{name} = {value}")).collect();
     let line = format!("{} = {{ {} }}", key(&field.name), settings.join(", "));
-    match field.remark {
-        _ if field.is_private => format!("# {line} # left out: it looks like a secret or a contact detail"),
-        Some(remark) => format!("{line} # {remark}"),
-        None => line,
-    }
+    if field.is_private { format!("# {line} # left out: it looks like a secret or a contact detail") } else { line }
 }
 
 fn templates(index: &Index, range: std::ops::Range<usize>) -> String {
@@ -141,15 +148,13 @@ fn write_index(dataset: &Dataset, index: &Index, out: &mut Vec<String>) {
     );
     lines.extend(keys.projects.iter().map(|held| format!("projects = {}", list(held.iter().map(String::as_str)))));
     lines.extend(index.condition.iter().flatten().map(|condition| format!("where = {}", quoted(condition))));
-    if index.fields().any(|at| dataset.fields[at].is_listed) {
-        lines.push(
-            "# probe = true # scans a little of the index once an hour, to notice a value that is not listed".into(),
-        );
-    }
     out.push(String::new());
     if index.is_usable() {
-        lines
-            .extend((!dataset.table.is_whole).then(|| format!("confirm = {}", quoted(&index.doubts(&dataset.fields)))));
+        lines.extend(
+            index
+                .doubts(&dataset.fields, dataset.table.is_whole)
+                .map(|doubts| format!("confirm = {}", quoted(&doubts))),
+        );
         out.extend(lines);
     } else {
         let why = if index.condition.is_err() {

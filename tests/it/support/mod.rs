@@ -64,13 +64,25 @@ impl World {
         Self::build(config, &variables, Vec::new(), model.clone(), Net(model))
     }
 
-    fn build(config: &str, variables: &[(&str, &str)], by_hand: Vec<Box<dyn Tool>>, model: Arc<Model>, net: Net) -> Self {
+    fn build(
+        config: &str,
+        variables: &[(&str, &str)],
+        by_hand: Vec<Box<dyn Tool>>,
+        model: Arc<Model>,
+        net: Net,
+    ) -> Self {
         let front = Arc::new(Front::default());
         let aws = local_config("http://127.0.0.1", &Net(front.clone()));
         let settings = settings(&[variables, &[("ANTHROPIC_API_KEY", model::KEY)]].concat()).unwrap();
         let catalog = settings::load(config, "config").unwrap_or_else(|error| panic!("{error}\n{config}"));
-        let app = App::new(settings, catalog, Services { net, tables: aws.clone(), aws }, by_hand, Log::Details).unwrap();
-        Self { app: Arc::new(app), model, front, caller: Caller { now: shop::now(), ..Caller::new(Default::default()) } }
+        let app =
+            App::new(settings, catalog, Services { net, tables: aws.clone(), aws }, by_hand, Log::Details).unwrap();
+        Self {
+            app: Arc::new(app),
+            model,
+            front,
+            caller: Caller { now: shop::now(), ..Caller::new(Default::default()) },
+        }
     }
 
     pub fn caller(&self) -> Caller {
@@ -112,10 +124,14 @@ impl World {
 /// Equal, where a float on the right stands for a decimal string, to twelve digits.
 pub fn same(got: &Json, right: &Json) -> bool {
     match (got, right) {
-        (Json::Array(got), Json::Array(right)) => got.len() == right.len() && got.iter().zip(right).all(|(a, b)| same(a, b)),
-        (Json::String(got), Json::Number(right)) => {
-            got.parse::<f64>().ok().zip(right.as_f64()).is_some_and(|(got, right)| (got - right).abs() <= right.abs() * 1e-12)
+        (Json::Array(got), Json::Array(right)) => {
+            got.len() == right.len() && got.iter().zip(right).all(|(a, b)| same(a, b))
         }
+        (Json::String(got), Json::Number(right)) => got
+            .parse::<f64>()
+            .ok()
+            .zip(right.as_f64())
+            .is_some_and(|(got, right)| (got - right).abs() <= right.abs() * 1e-12),
         _ => got == right,
     }
 }

@@ -42,7 +42,8 @@ pub fn hangs() -> Act {
     Act::Broken(Box::new(says("Never.")), 0, None)
 }
 
-pub const OVERLOADED_EVENT: &str = "event: error\ndata: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}\n\n";
+pub const OVERLOADED_EVENT: &str =
+    "event: error\ndata: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}\n\n";
 
 impl Act {
     pub fn stopping(self, reason: &'static str) -> Self {
@@ -95,7 +96,13 @@ impl Model {
     /// The `tool_result` blocks of the last request.
     pub fn tool_results(&self) -> Vec<Json> {
         let last = self.requests().pop().unwrap();
-        last["messages"].as_array().unwrap().iter().flat_map(|message| of_type(message, "tool_result")).cloned().collect()
+        last["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|message| of_type(message, "tool_result"))
+            .cloned()
+            .collect()
     }
 
     /// Listens on loopback, and gives the URL.
@@ -103,7 +110,9 @@ impl Model {
         let (listener, model) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), self.clone());
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let answer = move |headers: HeaderMap, body: bytes::Bytes| async move { model.respond(headers, &body).map(axum::body::Body::from_stream) };
+        let answer = move |headers: HeaderMap, body: bytes::Bytes| async move {
+            model.respond(headers, &body).map(axum::body::Body::from_stream)
+        };
         let routes = axum::Router::new().route("/v1/messages", axum::routing::post(answer));
         BACKGROUND.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await });
         url
@@ -120,14 +129,19 @@ impl Model {
                 self.refusals.lock().unwrap().push(rule.into());
                 fails(400, "invalid_request_error")
             }
-            None => self.script.lock().unwrap().as_mut().map_or_else(|| says("No script."), |script| script(&request, at)),
+            None => {
+                self.script.lock().unwrap().as_mut().map_or_else(|| says("No script."), |script| script(&request, at))
+            }
         };
         let mut response = http::Response::builder().header("request-id", format!("req_{at}"));
         if let Act::Status(status, _, headers) = &act {
-            response = headers.iter().fold(response.status(*status), |response, (name, value)| response.header(*name, *value));
+            response =
+                headers.iter().fold(response.status(*status), |response, (name, value)| response.header(*name, *value));
         }
         // Short pieces split characters and lines, as a network may.
-        let pieces = perform(act, &request, body.len()).flat_map(|text| stream::iter(text.as_bytes().chunks(61).map(|piece| Ok(piece.to_vec())).collect::<Vec<_>>()));
+        let pieces = perform(act, &request, body.len()).flat_map(|text| {
+            stream::iter(text.as_bytes().chunks(61).map(|piece| Ok(piece.to_vec())).collect::<Vec<_>>())
+        });
         response.body(pieces.boxed()).unwrap()
     }
 }
@@ -138,7 +152,8 @@ fn perform(act: Act, request: &Json, request_bytes: usize) -> BoxStream<'static,
         Act::Turn(blocks, stop_reason) => {
             let signature = signature(request, request["messages"].as_array().unwrap());
             let blocks = [vec![json!({"type": "thinking", "thinking": "", "signature": signature})], blocks].concat();
-            stream::iter(events(&blocks, stop_reason, &json!({"input_tokens": request_bytes / 4, "output_tokens": 50}))).boxed()
+            stream::iter(events(&blocks, stop_reason, &json!({"input_tokens": request_bytes / 4, "output_tokens": 50})))
+                .boxed()
         }
         Act::Slow(pause, act) => {
             let wait = move |event| async move {
@@ -148,7 +163,8 @@ fn perform(act: Act, request: &Json, request_bytes: usize) -> BoxStream<'static,
             perform(*act, request, request_bytes).then(wait).boxed()
         }
         Act::Broken(act, events, ending) => {
-            let ending = ending.map_or_else(|| stream::pending().boxed(), |text| stream::iter([text.to_string()]).boxed());
+            let ending =
+                ending.map_or_else(|| stream::pending().boxed(), |text| stream::iter([text.to_string()]).boxed());
             perform(*act, request, request_bytes).take(events).chain(ending).boxed()
         }
     }
@@ -173,29 +189,58 @@ fn signature(request: &Json, earlier: &[Json]) -> String {
 }
 
 fn broken_rule(headers: &HeaderMap, request: &Json) -> Option<&'static str> {
-    let (messages, choice, tools) = (request["messages"].as_array()?, &request["tool_choice"], request["tools"].as_array()?);
-    let is_name = |name: &str| (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    let is_plain = |schema: &Json| schema["type"] == "object" && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(key).is_none());
+    let (messages, choice, tools) =
+        (request["messages"].as_array()?, &request["tool_choice"], request["tools"].as_array()?);
+    let is_name = |name: &str| {
+        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let is_plain = |schema: &Json| {
+        schema["type"] == "object" && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(key).is_none())
+    };
     let mut rules = vec![
         (!headers.contains_key("anthropic-version"), "no version"),
-        (["temperature", "top_p", "top_k", "thinking"].iter().any(|key| request.get(key).is_some()), "a setting that the model refuses"),
+        (
+            ["temperature", "top_p", "top_k", "thinking"].iter().any(|key| request.get(key).is_some()),
+            "a setting that the model refuses",
+        ),
         (request["max_tokens"].as_u64().unwrap_or(0) == 0, "no max_tokens"),
         (choice["type"] == "any" || choice["type"] == "tool", "a forced tool_choice"),
         (choice["type"] == "none" && choice.as_object()?.len() > 1, "tool_choice none with more"),
-        (!tools.iter().all(|tool| tool["name"].as_str().is_some_and(is_name) && is_plain(&tool["input_schema"])), "a bad tool"),
+        (
+            !tools.iter().all(|tool| tool["name"].as_str().is_some_and(is_name) && is_plain(&tool["input_schema"])),
+            "a bad tool",
+        ),
         (messages.last().is_none_or(|last| last["role"] != "user"), "the last message is not the user's"),
     ];
     let mut open = Vec::new();
     for (at, message) in messages.iter().enumerate() {
         let answered: Vec<_> = of_type(message, "tool_result").map(|block| &block["tool_use_id"]).collect();
-        let leading = message["content"].as_array().into_iter().flatten().take_while(|block| block["type"] == "tool_result").count();
+        let leading = message["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take_while(|block| block["type"] == "tool_result")
+            .count();
         let is_blank = |text: &Json| text.as_str().is_some_and(|text| text.trim().is_empty());
         rules.extend([
-            (message["content"] == json!([]) || of_type(message, "text").any(|block| is_blank(&block["text"])), "empty content"),
-            (of_type(message, "tool_result").any(|block| is_blank(&block["content"]) || !block["content"].is_string()), "a bad result"),
+            (
+                message["content"] == json!([]) || of_type(message, "text").any(|block| is_blank(&block["text"])),
+                "empty content",
+            ),
+            (
+                of_type(message, "tool_result")
+                    .any(|block| is_blank(&block["content"]) || !block["content"].is_string()),
+                "a bad result",
+            ),
             (answered != open || leading != open.len(), "calls and results do not pair up"),
-            (of_type(message, "thinking").any(|block| block["signature"] != signature(request, &messages[..at])), "thinking of another conversation"),
-            (of_type(message, "tool_use").count() > 0 && of_type(message, "thinking").count() == 0, "thinking was dropped"),
+            (
+                of_type(message, "thinking").any(|block| block["signature"] != signature(request, &messages[..at])),
+                "thinking of another conversation",
+            ),
+            (
+                of_type(message, "tool_use").count() > 0 && of_type(message, "thinking").count() == 0,
+                "thinking was dropped",
+            ),
         ]);
         open = of_type(message, "tool_use").map(|block| &block["id"]).collect();
     }

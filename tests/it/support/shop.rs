@@ -109,7 +109,13 @@ pub fn orders() -> &'static [Order] {
     static ORDERS: LazyLock<Vec<Order>> = LazyLock::new(|| {
         let (mut random, mut orders, today) = (Rng::with_seed(7), Vec::new(), date(2027, 1, 2));
         for day in date(2025, 12, 1).series(1.day()).take_while(|day| *day <= today) {
-            let count = if day == date(2026, 12, 23) { 0 } else if day >= date(2026, 11, 1) { random.u32(8..14) } else { random.u32(1..4) };
+            let count = if day == date(2026, 12, 23) {
+                0
+            } else if day >= date(2026, 11, 1) {
+                random.u32(8..14)
+            } else {
+                random.u32(1..4)
+            };
             for _ in 0..count {
                 orders.push(order(&mut random, 10_001 + orders.len(), day, today));
             }
@@ -160,13 +166,22 @@ pub fn placed(first: &str, last: &str) -> Vec<&'static Order> {
 pub fn config() -> &'static str {
     static LOADED: Once = Once::new();
     LOADED.call_once(|| {
-        let indexes = [("DateIndex", "order_date/ordered_at"), ("ShipDateIndex", "ship_date/ordered_at"), ("CustomerIndex", "customer_id/ordered_at")];
+        let indexes = [
+            ("DateIndex", "order_date/ordered_at"),
+            ("ShipDateIndex", "ship_date/ordered_at"),
+            ("CustomerIndex", "customer_id/ordered_at"),
+        ];
         load(table_schema("TestOrders", "order_id", &indexes), &Vec::from_iter(orders().iter().map(Order::item)));
-        let customer = |n| Some(json!({"customer_id": customer_id(n), "name": customer_name(n)?, "store_id": format!("S{}", n % 3)}));
+        let customer = |n| {
+            Some(json!({"customer_id": customer_id(n), "name": customer_name(n)?, "store_id": format!("S{}", n % 3)}))
+        };
         load(table_schema("TestCustomers", "customer_id", &[]), &Vec::from_iter((0..CUSTOMERS).filter_map(customer)));
         let product = |n: usize| json!({"product_id": n.to_string(), "name": product_name(n), "category": category(n)});
         load(table_schema("TestProducts", "product_id", &[]), &Vec::from_iter((30..45).map(product)));
-        load(table_schema("TestCarriers", "id:N", &[]), &Vec::from_iter((0..3).map(|n| json!({"id": n, "name": CARRIERS[n]}))));
+        load(
+            table_schema("TestCarriers", "id:N", &[]),
+            &Vec::from_iter((0..3).map(|n| json!({"id": n, "name": CARRIERS[n]}))),
+        );
     });
     include_str!("shop.toml")
 }
@@ -175,6 +190,8 @@ pub fn config() -> &'static str {
 pub fn scoped_config() -> String {
     let own = "{ field = \"store_id\", claim = \"store\", all = \"*\" }";
     let scopes = [("orders", own), ("customers", own), ("products", "\"shared\""), ("carriers", "\"shared\"")];
-    let with = |config: String, (name, scope): (&str, &str)| config.replace(&format!("[datasets.{name}]\n"), &format!("[datasets.{name}]\nscope = {scope}\n"));
+    let with = |config: String, (name, scope): (&str, &str)| {
+        config.replace(&format!("[datasets.{name}]\n"), &format!("[datasets.{name}]\nscope = {scope}\n"))
+    };
     scopes.into_iter().fold(config().into(), with)
 }

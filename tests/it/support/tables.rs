@@ -13,7 +13,8 @@ use serde_json::{Value as Json, json};
 pub static BACKGROUND: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 pub fn url() -> &'static str {
-    static URL: LazyLock<String> = LazyLock::new(|| std::env::var("DYNASK_TEST_DYNAMODB").unwrap_or_else(|_| Emulator::start().unwrap().url));
+    static URL: LazyLock<String> =
+        LazyLock::new(|| std::env::var("DYNASK_TEST_DYNAMODB").unwrap_or_else(|_| Emulator::start().unwrap().url));
     &URL
 }
 
@@ -126,7 +127,11 @@ impl Front {
         let mut sorted = body.clone();
         sorted.sort_all_objects();
         let remembers = *self.remembers.lock().unwrap();
-        let (status, mut reply) = if remembers { KNOWN.lock().unwrap().entry(sorted.to_string()).or_insert_with(fresh).clone() } else { fresh() };
+        let (status, mut reply) = if remembers {
+            KNOWN.lock().unwrap().entry(sorted.to_string()).or_insert_with(fresh).clone()
+        } else {
+            fresh()
+        };
         if let (Some(units), "Query") = (*self.page_units.lock().unwrap(), operation) {
             reply["ConsumedCapacity"] = json!({"CapacityUnits": units});
         }
@@ -139,7 +144,8 @@ impl Front {
 impl Transport for Front {
     fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
         Box::pin(async move {
-            let respond = |status: u16, body: String| Ok(http::Response::builder().status(status).body(body).unwrap().into());
+            let respond =
+                |status: u16, body: String| Ok(http::Response::builder().status(status).body(body).unwrap().into());
             let Some(target) = request.headers().get("x-amz-target") else { return respond(200, "healthy".into()) };
             let operation = target.to_str()?.rsplit('.').next().unwrap().to_string();
             let mut body: Json = serde_json::from_slice(request.body().unwrap().as_bytes().unwrap())?;
@@ -170,7 +176,14 @@ impl Transport for Front {
                 reply["UnprocessedKeys"] = keys;
             }
             let text = reply.to_string();
-            respond(status, if matches!(fault, Some(Fault::Cut)) { text[..text.floor_char_boundary(text.len() / 2)].into() } else { text })
+            respond(
+                status,
+                if matches!(fault, Some(Fault::Cut)) {
+                    text[..text.floor_char_boundary(text.len() / 2)].into()
+                } else {
+                    text
+                },
+            )
         })
     }
 }
