@@ -171,7 +171,9 @@ impl App {
             never = warm_up => never,
         };
         record.outcome = Some(outcome.as_ref().map(|reply| (reply.status, reply.reason.clone())).map_err(Error::clone));
-        outcome
+        outcome.map(|reply| {
+            if self.is_scripted { Reply { usage: Usage { model_calls: 0, ..reply.usage }, ..reply } } else { reply }
+        })
     }
 
     /// One call with no model, under a question's budgets.

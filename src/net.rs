@@ -70,7 +70,12 @@ impl Net {
         let request = request.try_into_http1x()?.map(|body| body.bytes().unwrap_or_default().to_vec());
         let mut response = self.0.send(request.try_into()?).await?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        let mut whole = http::Response::new(SdkBody::from(response.bytes().await?));
+        // Copying each chunk as it comes frees the connection's buffer for the next, where collecting them would not.
+        let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(1 << 24) as usize);
+        while let Some(chunk) = response.chunk().await? {
+            body.extend_from_slice(&chunk);
+        }
+        let mut whole = http::Response::new(SdkBody::from(body));
         (*whole.status_mut(), *whole.headers_mut()) = (status, headers);
         Ok(whole.try_into()?)
     }

@@ -72,24 +72,28 @@ impl Stored {
     }
 
     /// Reads the text of an `S` or `N` attribute. `zone` is the shop's.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, text: &str, ty: Type, zone: &TimeZone) -> Value {
         let text = match self.part {
             Some(part) => text.split('#').nth(part),
             None if self.prefix.is_empty() => Some(text),
             None => text.strip_prefix(&self.prefix),
         };
-        let value = text.and_then(|text| match (ty, &self.spelling) {
-            (Type::Text, _) => Some(Value::Text(text.into())),
-            (Type::Number, _) if !self.cents => Number::parse(text.as_bytes()).map(Value::Number),
-            (Type::Number, _) => Number::parse(text.as_bytes())?.times(&Number::Small(1, 2)).ok().map(Value::Number),
+        let Some(text) = text else { return Value::Unreadable };
+        let value = match (ty, &self.spelling) {
+            (Type::Text, _) => return Value::Text(text.into()),
+            (Type::Number, _) => match Number::parse(text.as_bytes()) {
+                Some(number) if !self.cents => return Value::Number(number),
+                cents => cents.and_then(|cents| cents.times(&Number::Small(1, 2)).ok()).map(Value::Number),
+            },
             (_, Some(spelling)) => read_moment(text, spelling, ty, zone),
             _ => Value::parse(text, ty, zone),
-        });
+        };
         value.unwrap_or(Value::Unreadable)
     }
 }
 
+#[inline(never)]
 fn read_moment(text: &str, spelling: &Spelling, ty: Type, shop_zone: &TimeZone) -> Option<Value> {
     match spelling {
         Spelling::Epoch { digits } => {

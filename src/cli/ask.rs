@@ -54,7 +54,7 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
         print(&(harmless(&reply.answer) + "\n"));
     }
     if is_watched {
-        print(&workings(&reply, app.is_scripted));
+        print(&workings(&reply));
     }
     Ok(match reply.status {
         Status::Complete => ExitCode::SUCCESS,
@@ -63,10 +63,11 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     })
 }
 
-fn workings(reply: &Reply, is_scripted: bool) -> String {
+fn workings(reply: &Reply) -> String {
     let tables = reply.evidence.iter().filter_map(|call| terminal::table(call.result.as_ref()?));
     let (usage, status) = (&reply.usage, format!("{:?}", reply.status).to_lowercase());
-    let model = (!is_scripted).then(|| format!("{} model calls, {} tokens", usage.model_calls, usage.tokens.total()));
+    let model =
+        (usage.model_calls > 0).then(|| format!("{} model calls, {} tokens", usage.model_calls, usage.tokens.total()));
     let cost: Vec<_> = [Some(status), model, usage.read_units.map(|units| format!("{units} read units"))]
         .into_iter()
         .flatten()

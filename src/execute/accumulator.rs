@@ -43,7 +43,7 @@ impl Accumulator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, aggregate: &Aggregate, row: &Row) -> Result<Taken, EvalError> {
         if let Some(filter) = &aggregate.filter
             && !filter.holds(row)?
@@ -62,11 +62,14 @@ impl Accumulator {
         Ok(self.add(&aggregate.function, &value)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, function: &Function, value: &Value) -> Result<Taken, Overflow> {
         match (self, value) {
             (Self::Count(count), _) => *count += 1,
-            (Self::Sum(sum, count), Value::Number(number)) => (*sum, *count) = (sum.plus(number)?, *count + 1),
+            (Self::Sum(sum, count), Value::Number(number)) => {
+                sum.accumulate(number)?;
+                *count += 1;
+            }
             (Self::Extreme(best), _) if best.is_null() || *function == Function::Extreme(value.cmp(best)) => {
                 *best = value.clone()
             }

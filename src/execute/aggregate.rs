@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::groups::Groups;
+use jiff::tz::TimeZone;
+
+use super::groups::{Grid, Groups};
 use super::{Account, Context, Failure, Gap, Prepared, Sink, Step, Table, fill, links, reads, window};
 use crate::catalog::Dataset;
 use crate::dynamo::Stop;
-use crate::expr::{Expr, Function, Place, Row, Slot, SortKey, Stage};
+use crate::expr::{EvalError, Expr, Function, Place, Row, Slot, SortKey, Stage};
 use crate::value::{Days, Value, date_of};
 
 type Rows = Vec<Vec<Value>>;
@@ -72,61 +74,41 @@ impl Finisher<'_> {
     ) -> Result<(Rows, usize), Failure> {
         let zone = &self.context.catalog.zone;
         self.note_left_out(stage, &groups.missing);
-        let mut rows = groups.finish()?;
+        let mut grid = groups.finish()?;
         let used = slots_used(stage, is_last);
         for (at, slot) in stage.slots.iter().enumerate() {
             match slot {
                 Slot::Lookup { key, column } if used.contains(&at) => {
                     let unreadable =
-                        links::look_up(self.context, self.dataset, *column, keys_into(&mut rows, *key, at)).await?;
+                        links::look_up(self.context, self.dataset, *column, keys_into(&mut grid, *key, at)).await?;
                     self.account.skip(&self.dataset.columns[*column].name, unreadable);
                 }
                 Slot::Window(window) => {
-                    let values = window::evaluate(window, &rows, zone)?;
-                    rows.iter_mut().zip(values).for_each(|(row, value)| row[at] = value);
+                    let values = window::evaluate(window, &grid, zone)?;
+                    grid.rows_mut().zip(values).for_each(|(row, value)| row[at] = value);
                 }
                 _ => {}
             }
         }
-        let values = |exprs: &mut dyn Iterator<Item = &Expr>, row: &[Value]| {
-            exprs.map(|expr| expr.owned(&Row::new(zone, &[], row))).collect::<Result<Vec<_>, _>>()
-        };
-        let mut kept = Vec::new();
-        for row in rows {
-            if stage.having.as_ref().map_or(Ok(true), |having| having.holds(&Row::new(zone, &[], &row)))? {
-                kept.push((values(&mut stage.order.iter().map(|key| &key.expr), &row)?, row));
-            }
-        }
-        let count = kept.len();
-        kept.sort_by(|a, b| SortKey::compare_all(&stage.order, &a.0, &b.0));
-        let (mut rows, mut taken) = (Vec::new(), HashMap::<_, usize>::new());
-        for (_, row) in kept {
-            if rows.len() == *limit {
-                break;
-            }
-            if let Some(limit_by) = &stage.limit_by {
-                let taken = taken.entry(values(&mut limit_by.per.iter(), &row)?).or_default();
-                *taken += 1;
-                if *taken > limit_by.rows {
-                    continue;
-                }
-            }
-            rows.push(row);
-        }
+        let (chosen, count) = choose(&grid, stage, *limit, zone)?;
+        let mut grid = grid.only(&chosen);
         for (at, slot) in stage.slots.iter().enumerate().filter(|(at, _)| !used.contains(at)) {
             if let Slot::Lookup { key, column } = slot {
                 links::look_up_shown(
                     self.context,
                     self.dataset,
                     *column,
-                    keys_into(&mut rows, *key, at),
+                    keys_into(&mut grid, *key, at),
                     &mut self.account,
                 )
                 .await?;
             }
         }
-        let rows = rows.iter().map(|row| values(&mut stage.outputs.iter().map(|output| &output.expr), row));
-        Ok((rows.collect::<Result<_, _>>()?, count))
+        let columns = |group| {
+            stage.outputs.iter().map(|output| output.expr.owned(&Row::new(zone, &[], grid.row(group)))).collect()
+        };
+        let rows = (0..grid.count).map(columns);
+        Ok((rows.collect::<Result<_, EvalError>>()?, count))
     }
 
     /// Nulls that `count` or a `case` was written to pass over are no news.
@@ -144,6 +126,40 @@ impl Finisher<'_> {
     }
 }
 
+/// The groups to show, in order, and how many met `having`.
+fn choose(grid: &Grid, stage: &Stage, limit: usize, zone: &TimeZone) -> Result<(Vec<usize>, usize), EvalError> {
+    let row = |group| Row::new(zone, &[], grid.row(group));
+    let (mut kept, mut sort_values, width) = (Vec::new(), Vec::new(), stage.order.len());
+    for group in 0..grid.count {
+        if stage.having.as_ref().map_or(Ok(true), |having| having.holds(&row(group)))? {
+            kept.push((group, sort_values.len()));
+            for key in &stage.order {
+                sort_values.push(key.expr.owned(&row(group))?);
+            }
+        }
+    }
+    let count = kept.len();
+    let compare = |a: &(usize, usize), b: &(usize, usize)| {
+        SortKey::compare_all(&stage.order, &sort_values[a.1..][..width], &sort_values[b.1..][..width])
+            .then_with(|| grid.key(a.0).cmp(grid.key(b.0)))
+    };
+    if stage.limit_by.is_none() && limit < count {
+        kept.select_nth_unstable_by(limit, compare);
+        kept.truncate(limit);
+    }
+    kept.sort_unstable_by(compare);
+    let (mut chosen, mut taken) = (Vec::new(), HashMap::<Vec<Value>, usize>::new());
+    for (group, _) in kept {
+        let kind = stage.limit_by.iter().flat_map(|limit_by| &limit_by.per).map(|per| per.owned(&row(group)));
+        let taken = taken.entry(kind.collect::<Result<_, _>>()?).or_default();
+        *taken += 1;
+        if chosen.len() < limit && stage.limit_by.as_ref().is_none_or(|limit_by| *taken <= limit_by.rows) {
+            chosen.push(group);
+        }
+    }
+    Ok((chosen, count))
+}
+
 /// The slots that something is computed from. A lookup outside them is only shown, and can wait for `limit`.
 fn slots_used(stage: &Stage, is_last: bool) -> BTreeSet<usize> {
     let outputs =
@@ -154,8 +170,8 @@ fn slots_used(stage: &Stage, is_last: bool) -> BTreeSet<usize> {
 }
 
 /// Copies each row's key into the slot that a lookup is to fill.
-fn keys_into(rows: &mut Rows, key: usize, slot: usize) -> Vec<&mut Value> {
-    let cells = rows.iter_mut().map(|row| {
+fn keys_into(grid: &mut Grid, key: usize, slot: usize) -> Vec<&mut Value> {
+    let cells = grid.rows_mut().map(|row| {
         row[slot] = row[key].clone();
         &mut row[slot]
     });

@@ -1,12 +1,12 @@
 //! Groups and their accumulators, in flat arrays: memory follows the groups, not the rows.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::HashTable;
 
 use super::accumulator::{Accumulator, Taken};
 use super::{Failure, Sink};
-use crate::expr::{Aggregate, Expr, Row, Slot, Stage};
+use crate::expr::{Aggregate, EvalError, Expr, Row, Slot, Stage};
 use crate::value::Value;
 
 pub const MAX_GROUPS: usize = 250_000;
@@ -14,6 +14,37 @@ pub const MAX_GROUPS: usize = 250_000;
 const MAX_KEPT_VALUES: usize = 2_000_000;
 /// Groups times their keys and aggregates.
 const MAX_CELLS: usize = 3_000_000;
+
+/// A row of slots for each group, in no order.
+pub struct Grid {
+    pub count: usize,
+    width: usize,
+    key_width: usize,
+    cells: Vec<Value>,
+}
+
+impl Grid {
+    pub fn row(&self, group: usize) -> &[Value] {
+        &self.cells[group * self.width..][..self.width]
+    }
+
+    /// Groups that tie in any order go by this, so that a result never depends on which page came first.
+    pub fn key(&self, group: usize) -> &[Value] {
+        &self.row(group)[..self.key_width]
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [Value]> {
+        self.cells.chunks_mut(self.width.max(1))
+    }
+
+    pub fn only(&self, groups: &[usize]) -> Self {
+        Self {
+            count: groups.len(),
+            cells: groups.iter().flat_map(|group| self.row(*group)).cloned().collect(),
+            ..*self
+        }
+    }
+}
 
 pub struct Groups<'a> {
     stage: &'a Stage,
@@ -56,7 +87,11 @@ impl<'a> Groups<'a> {
     /// The number of the group with this key, which is made if it is new.
     #[inline]
     pub fn group(&mut self, key: &[Value]) -> Result<usize, Failure> {
-        let hash = foldhash::fast::FixedState::default().hash_one(key) as u32;
+        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        key.iter().for_each(|value| {
+            if let Value::Text(text) = value { hasher.write(text.as_bytes()) } else { value.hash(&mut hasher) }
+        });
+        let hash = hasher.finish() as u32;
         // The table takes its buckets from a hash's low bits and its tags from the high ones.
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         if let Some((_, group)) = self.table.find(widen(hash), |(_, group)| self.key_of(*group as usize) == key) {
@@ -85,23 +120,26 @@ impl<'a> Groups<'a> {
         Ok(())
     }
 
-    /// One row of slots for each group, in key order. Windows and lookups are left null.
-    pub fn finish(mut self) -> Result<Vec<Vec<Value>>, Failure> {
+    /// Windows and lookups are left null.
+    pub fn finish(mut self) -> Result<Grid, Failure> {
         if self.keys.is_empty() {
             // Figures over no rows are still one row.
             self.group(&[])?;
         }
-        let (count, width) = (self.count(), self.keys.len());
+        let (count, width, key_width) = (self.count(), self.stage.slots.len(), self.keys.len());
         let (mut keys, mut accumulators) = (self.key_values.into_iter(), self.accumulators.into_iter());
-        let mut value = |slot: &Slot| match slot {
-            Slot::Key(_) => Ok(keys.next().unwrap_or_default()),
-            Slot::Aggregate(aggregate) => accumulators.next().map_or(Ok(Value::Null), |state| state.finish(aggregate)),
-            Slot::Window(_) | Slot::Lookup { .. } => Ok(Value::Null),
-        };
-        let rows = (0..count).map(|_| self.stage.slots.iter().map(&mut value).collect::<Result<Vec<_>, _>>());
-        let mut rows = rows.collect::<Result<Vec<_>, _>>().map_err(crate::expr::EvalError::from)?;
-        rows.sort_unstable_by(|a, b| a[..width].cmp(&b[..width]));
-        Ok(rows)
+        let mut cells = Vec::with_capacity(count * width);
+        for slot in self.stage.slots.iter().cycle().take(count * width) {
+            let value = match slot {
+                Slot::Key(_) => keys.next(),
+                Slot::Aggregate(aggregate) => {
+                    accumulators.next().map(|state| state.finish(aggregate)).transpose().map_err(EvalError::from)?
+                }
+                Slot::Window(_) | Slot::Lookup { .. } => None,
+            };
+            cells.push(value.unwrap_or_default());
+        }
+        Ok(Grid { count, width, key_width, cells })
     }
 }
 
@@ -139,7 +177,7 @@ impl Sink for Groups<'_> {
             let start = self.group(other.key_of(theirs))? * self.aggregates.len();
             for (at, state) in states.by_ref().take(self.aggregates.len()).enumerate() {
                 let kept = self.accumulators[start + at].merge(&self.aggregates[at].function, state);
-                self.keep(kept.map_err(crate::expr::EvalError::from)?)?;
+                self.keep(kept.map_err(EvalError::from)?)?;
             }
         }
         Ok(())

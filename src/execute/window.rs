@@ -3,26 +3,31 @@
 use jiff::tz::TimeZone;
 
 use super::accumulator::Accumulator;
+use super::groups::Grid;
 use crate::expr::{EvalError, Expr, Row, SortKey, Window, WindowFunction};
 use crate::value::Value;
 
 /// The window's value for each row.
-pub fn evaluate(window: &Window, rows: &[Vec<Value>], zone: &TimeZone) -> Result<Vec<Value>, EvalError> {
-    let row = |at: usize| Row::new(zone, &[], &rows[at]);
+pub fn evaluate(window: &Window, grid: &Grid, zone: &TimeZone) -> Result<Vec<Value>, EvalError> {
+    let row = |at: usize| Row::new(zone, &[], grid.row(at));
     let values = |exprs: &mut dyn Iterator<Item = &Expr>, at| {
         exprs.map(|expr| expr.owned(&row(at))).collect::<Result<Vec<_>, _>>()
     };
-    let mut placed = Vec::with_capacity(rows.len());
-    for at in 0..rows.len() {
+    let mut placed = Vec::with_capacity(grid.count);
+    for at in 0..grid.count {
         placed.push((
             values(&mut window.partition.iter(), at)?,
             values(&mut window.order.iter().map(|key| &key.expr), at)?,
             at,
         ));
     }
-    placed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| SortKey::compare_all(&window.order, &a.1, &b.1)));
+    placed.sort_unstable_by(|a, b| {
+        a.0.cmp(&b.0)
+            .then_with(|| SortKey::compare_all(&window.order, &a.1, &b.1))
+            .then_with(|| grid.key(a.2).cmp(grid.key(b.2)))
+    });
 
-    let mut results = vec![Value::Null; rows.len()];
+    let mut results = vec![Value::Null; grid.count];
     for partition in placed.chunk_by(|a, b| a.0 == b.0) {
         let (mut running, mut before) = (None, 0);
         let is_ranking = matches!(window.function, WindowFunction::Rank { .. });

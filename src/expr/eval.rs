@@ -49,7 +49,7 @@ impl<'a> Row<'a> {
         Self { zone, places, item, line: &[], lines: &[], line_width: 1 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self, column: usize) -> &'a Value {
         let value = match self.places[column] {
             Place::Item(at) => &self.item[at],
@@ -66,7 +66,7 @@ impl<'a> Row<'a> {
 
 impl Expr {
     /// Columns and constants, which most expressions are, are lent rather than copied.
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&'a self, row: &Row<'a>) -> Evaluated<Cow<'a, Value>> {
         match self {
             Self::Column(column) => Ok(Cow::Borrowed(row.column(*column))),

@@ -121,6 +121,21 @@ impl Number {
         }
     }
 
+    /// Adds in place. A running sum soon has the finest scale, and then stays in its machine word.
+    #[inline]
+    pub fn accumulate(&mut self, other: &Self) -> Result<(), Overflow> {
+        if let (Small(sum, scale), Small(more, more_scale)) = (&mut *self, other)
+            && let Some(raised) =
+                scale.checked_sub(*more_scale).and_then(|shift| more.checked_mul(POWERS[usize::from(shift)]))
+            && let Some(total) = sum.checked_add(raised)
+        {
+            *sum = total;
+        } else {
+            *self = self.plus(other)?;
+        }
+        Ok(())
+    }
+
     pub fn minus(&self, other: &Self) -> Result<Self, Overflow> {
         self.plus(&other.negated())
     }

@@ -152,6 +152,9 @@ fn small_numbers_behave_as_big_ones() {
         let spelt = |big: BigDecimal| big.normalized().to_plain_string();
         assert_eq!(x.plus(&y).unwrap().to_string(), spelt(&a + &b), "seed {seed}");
         assert_eq!(x.times(&y).unwrap().to_string(), spelt(&a * &b), "seed {seed}");
+        let mut sum = x.clone();
+        sum.accumulate(&y).unwrap();
+        assert_eq!(sum.to_string(), spelt(&a + &b), "seed {seed}");
         assert_eq!(x.cmp(&y), a.cmp(&b), "seed {seed}");
         if let Some(quotient) = x.divided_by(&y).unwrap() {
             let error = (quotient.to_string().parse::<BigDecimal>().unwrap() * &b - &a).abs();

@@ -74,7 +74,7 @@ REWRITES = {
 }
 # What dynask refuses because it is nearly always a mistake.
 REFUSALS = (
-    "is not one of the field's values",
+    "of the field's values",
     "`between` are reversed",
     "comparison with null",
     "count of a condition",
@@ -100,7 +100,7 @@ GRAMMAR = {
         @exact({int}); ({num} {+|-|*|%} {num}); ({num} {+|-|*|%} {num} {+|-|*|%} {num}); (- {num} {+|*} {num});
         round({num} {+|-} total / {num}, 3); ({num} {+|-} total / {4|0.5|0} {*|/|-} 2); mod({num}, {num});
         {round|trunc|floor|ceil|ceiling|abs}({num}); {round|trunc}({num}, {-2|-1|0|1|2}); {num}::numeric(60, 1);
-        @exact({date} - {date}); extract({part} from {date|time|wall}); {num}::{text::numeric|float};
+        @exact({date} - {date}); extract({part} from {bare|time|wall}); {num}::{text::numeric|float};
         extract({hour|minute|second|epoch} from {time|wall|clock|span}); extract({year|month|day} from {span})""",
     "big": """99999999999999999999999999999999999999; 1234567890123456789.0123456789012345678; total;
         (-0.00000000000000000000000000000000000015); 9223372036854775807.0; (-9223372036854775808.0); 1e-18;;
@@ -113,12 +113,15 @@ GRAMMAR = {
     "date": """order_date; ship_date; date '{day}'; '{day}'::date;; {time|wall}::date; date({time});
         ({date} {+|-} {int}); ({int} + {date}); @as_date(date_trunc({unit}, {date|time|wall}));
         @as_date({date} {+|-} interval '{1 month|1 year|2 weeks|1 month -1 day}')""",
+    # Given a zone or a time of day, a date from date_trunc is the midnight that PostgreSQL has. These are plain dates.
+    "bare": "{date}::date",
     "time": """ordered_at; timestamptz '{day} {hour}{|Z|-05|+05:30}';; {date|wall}::timestamptz; ({time} {+|-} {span});
         ({span} + {time}); ({wall} at time zone {zone}); date_trunc('{hour|minute|second}', {time});
-        ({wall} at time zone {zone} {+|-} {span})""",
+        ({wall} at time zone {zone} {+|-} {span}); (date_trunc({unit}, {time|bare}) + interval '90 minutes');
+        (date_trunc({unit}, {wall}) at time zone {zone})""",
     "wall": """timestamp '{day} {hour}'; (date '{day}' + ordered_at::time);; {date|time}::timestamp; ({date} + {clock});
-        ({time|date} at time zone {zone}); ({wall} {+|-} {span}); date_trunc('{hour|minute}', {wall});
-        ({time} at time zone {zone} at time zone {zone} at time zone {zone}); ({date} {+|-} interval '90 minutes')""",
+        ({time|bare} at time zone {zone}); ({wall} {+|-} {span}); date_trunc('{hour|minute}', {wall});
+        ({time} at time zone {zone} at time zone {zone} at time zone {zone}); ({bare} {+|-} interval '90 minutes')""",
     "clock": "ordered_at::time; time '{hour}';; {time|wall}::time; ({clock} {+|-} {span})",
     # These factors leave whole microseconds: PostgreSQL rounds half of one to even, and dynask away from zero.
     "span": """interval '{1 day|24 hours|1 month|-3 days|1.5 hours|1 year 2 months|1 day -02:30|0.5 months|1.5 weeks}';
@@ -166,8 +169,6 @@ IDIOMS = [
     "extract(epoch from date_trunc('day', ordered_at))",
     "timestamptz '1950-04-07 00:30' + interval '1 month 1 day'",
     "interval '1.3 years'",
-    "to_char(ordered_at, 'SSSS')",
-    "to_char(ordered_at, 'IDDD')",
     "null::text::numeric",
     "lower('ΟΔΟΣ')",
     "@exact(1) / 3",

@@ -169,7 +169,9 @@ async function askServer(question, exchanges, listener, signal) {
  * @returns {Input}
  */
 function withoutLimit(input) {
-  return { ...input, limit: undefined, ...(input.then && { then: withoutLimit(input.then) }) };
+  if (!input.then) return { ...input, limit: undefined };
+  // With an order, a limit before `then` picks the groups that the figure is made of, so it stays.
+  return { ...input, limit: input.order_by ? input.limit : undefined, then: withoutLimit(input.then) };
 }
 
 /**

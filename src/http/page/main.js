@@ -69,7 +69,7 @@ class Turn {
    * @param {Evidence} evidence
    */
   card(evidence) {
-    const key = JSON.stringify(evidence);
+    const key = JSON.stringify({ ...evidence, id: undefined });
     const card = this.finished.get(key) ?? resultCard(evidence, () => download(evidence));
     this.finished.set(key, card);
     return card;
