@@ -3,8 +3,12 @@
 use std::path::Path;
 
 fn main() {
-    let chosen = if Path::new("dynask.toml").exists() { "dynask.toml" } else { "examples/shop.toml" };
+    let has_own = Path::new("dynask.toml").exists();
+    let chosen = if has_own { "dynask.toml" } else { "examples/shop.toml" };
     println!("cargo::rustc-env=DYNASK_COMPILED_CONFIG={chosen}");
-    // No `rerun-if-changed`: naming a file that is absent would rebuild every time, and without the line Cargo
-    // reruns this script whenever the package's files change.
+    // Naming a file that is absent rebuilds every time. The Lambda build pays that, so that it can never ship the
+    // sample by mistake; other builds rely on Cargo's noticing a new file in the package.
+    if has_own || std::env::var_os("CARGO_FEATURE_CLI").is_none() {
+        println!("cargo::rerun-if-changed=dynask.toml");
+    }
 }

@@ -120,7 +120,7 @@ impl Settings {
             Some(path) => {
                 let name = path.display().to_string();
                 let text = std::fs::read_to_string(path).map_err(|error| {
-                    format!("{name} cannot be read: {error}. Check DYNASK_CONFIG, and save the file as UTF-8.")
+                    format!("{name} cannot be read: {error}. --config or DYNASK_CONFIG must name a UTF-8 file.")
                 })?;
                 load(&text, &name)?
             }

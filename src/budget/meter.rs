@@ -4,13 +4,13 @@
 //! charged what it used. Earlier reads go first, so that a cut question has some days whole rather than all half read.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{Limit, Limits};
+use super::{Limit, Limits, lock};
 
 /// An eventually consistent read of 1 MB, and the item that crosses the line.
 pub const PAGE_UNITS: f64 = 129.0;
@@ -117,7 +117,7 @@ impl Meter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

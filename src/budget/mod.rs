@@ -2,6 +2,7 @@
 
 mod meter;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -81,4 +82,9 @@ impl Deadline {
 /// The pause before a retry: `first`, doubling up to `longest`, less a random share so that callers spread out.
 pub fn backoff(failures: u32, first: Duration, longest: Duration) -> Duration {
     first.saturating_mul(1 << failures.min(16)).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// A panic fails one request, so a lock that it held must still serve the rest.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use super::terminal::{self, harmless, print};
 use super::{EXIT_PARTIAL, EXIT_REFUSED};
 use crate::agent::{Event, Reply, Request, Status};
 use crate::app::{App, Caller};
+use crate::budget::lock;
 use crate::claude::Text;
 use crate::execute::Claims;
 
@@ -35,7 +36,7 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     }
     let written = Mutex::new(String::new());
     let show = |event: Event| {
-        let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut written = lock(&written);
         match event {
             Event::ToolCall { tool, input, .. } => spinner.println(harmless(&format!("→ {tool} {input}"))),
             Event::ToolResult { .. } => {}

@@ -42,7 +42,7 @@ pub async fn run(app: &App) -> Result<ExitCode> {
     let (mut report, mut tables) = (Report::default(), HashMap::new());
     for dataset in &app.catalog.datasets {
         if !tables.contains_key(&dataset.table) {
-            let studied = sample::study(app.dynamo.client(), &dataset.table, SAMPLE_UNITS).await;
+            let studied = sample::study(&app.dynamo.client(), &dataset.table, SAMPLE_UNITS).await;
             tables.insert(&dataset.table, studied.inspect_err(|error| report.finding(&error.to_string())).ok());
         }
         let Some(Some(table)) = tables.get(&dataset.table) else { continue };
@@ -274,6 +274,13 @@ impl Tracer<'_> {
 /// From the sample's last 30 days, scaled to the table where it is not all of it.
 fn days_that_fit(app: &App, dataset: &Dataset, table: &Table, rows: &[Row]) -> String {
     let Some(column) = dataset.date_field else { return String::new() };
+    let (catalog, now) = (&app.catalog, jiff::Timestamp::now());
+    let filter = plan::within_days(dataset, column, (0, 0));
+    if let Err(wants) =
+        plan::plan(&Need { catalog, dataset, filter: &filter, attributes: Vec::new(), order: None, now })
+    {
+        return format!("; but dates alone cannot be asked for. {wants}");
+    }
     let days: Vec<_> =
         rows.iter().filter_map(|row| row.column(column).wall(row.zone)).map(|wall| day_of(wall.date())).collect();
     let Some((first, last)) = days.iter().min().zip(days.iter().max()) else { return String::new() };
@@ -283,7 +290,10 @@ fn days_that_fit(app: &App, dataset: &Dataset, table: &Table, rows: &[Row]) -> S
     let limits = &app.settings.limits;
     let rate = dataset.read_rate.unwrap_or(f64::MAX).min(limits.read_units_per_second);
     let budget = limits.read_units.min(rate * limits.timeout.as_secs_f64() * 2.0 / 3.0);
-    format!("; a day is about {units_a_day:.1} read units, so about {:.0} days fit one question", budget / units_a_day)
+    format!(
+        "; a day is about {units_a_day:.1} read units, so about {:.0} days fit one question",
+        (budget / units_a_day).min(plan::MAX_PARTITIONS as f64)
+    )
 }
 
 /// With the real tools, so that the API sees their schemas too.

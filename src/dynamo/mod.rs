@@ -6,7 +6,7 @@ mod projection;
 mod request;
 
 use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
@@ -21,7 +21,7 @@ pub use page::Page;
 pub use request::from_json;
 use request::{Failed, Key, Request};
 
-use crate::budget::{Lane, Limit, Meter, PAGE_UNITS, Spent, backoff};
+use crate::budget::{Lane, Limit, Meter, PAGE_UNITS, Spent, backoff, lock};
 use crate::catalog::Dataset;
 use crate::net::IDLE_TIMEOUT;
 use crate::plan::{KeyValue, Target};
@@ -75,8 +75,11 @@ impl Dynamo {
         }
     }
 
-    pub fn client(&self) -> &aws_sdk_dynamodb::Client {
-        &self.client
+    /// For requests of one's own, which the SDK retries.
+    pub fn client(&self) -> aws_sdk_dynamodb::Client {
+        aws_sdk_dynamodb::Client::from_conf(
+            self.client.config().to_builder().retry_config(RetryConfig::standard()).build(),
+        )
     }
 
     /// Opens a connection unless one is likely to be open. It reads nothing.
@@ -87,7 +90,7 @@ impl Dynamo {
     }
 
     fn mark_used(&self) -> Option<Instant> {
-        self.last_used.lock().unwrap_or_else(PoisonError::into_inner).replace(Instant::now())
+        lock(&self.last_used).replace(Instant::now())
     }
 }
 
@@ -127,7 +130,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn spent(&self) -> Spent {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.spent)
     }
 
     pub async fn next_page(&self, cursor: &mut Cursor<'_>, layout: &Layout<'_>) -> Result<Page, Stop> {
@@ -238,7 +241,7 @@ impl<'a> Reader<'a> {
         let page = Page::decode(body.bytes().unwrap_or_default(), layout, self.zone);
         if let Ok(page) = &page {
             ticket.settle(page.units);
-            let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut spent = lock(&self.spent);
             *spent = Spent { items: spent.items + page.count as u64, units: spent.units + page.units };
         }
         Ok(page.map_err(|error| unanswered(&error.to_string())))
@@ -279,7 +282,10 @@ impl<'a> Reader<'a> {
                 return (format!("DynamoDB is throttling {place}."), true);
             }
             ("ResourceNotFoundException", _) => {
-                format!("DynamoDB has no {place}. Check the name, the region and DYNASK_TABLES.")
+                format!(
+                    "DynamoDB has no table {}, or it lacks the index. Check the name, the region and DYNASK_TABLES.",
+                    dataset.table
+                )
             }
             ("AccessDeniedException", _) => {
                 format!("The role lacks dynamodb:{action} on {place}, or kms:Decrypt on its key.")

@@ -20,11 +20,11 @@ pub async fn run(prepared: &Prepared<'_>, context: &Context<'_>, steps: &[Step])
     if steps.len() > 1 || first.having.is_some() || first.has_shift() {
         require_all_data(&account)?;
     }
-    fill::fill(prepared, context, first, &mut groups, &mut account, steps.len() > 1)?;
+    fill::fill(prepared, context, first, &mut groups, &mut account, steps.get(1).map(|then| &then.stage))?;
     let mut finisher = Finisher { dataset, context, account };
     let (mut rows, mut count) = finisher.finish(groups, &steps[0], steps.len() == 1).await?;
     for (at, step) in steps.iter().enumerate().skip(1) {
-        let places: Vec<_> = (0..steps[at - 1].stage.outputs.len()).map(Place::Item).collect();
+        let places: Vec<_> = (0..steps[at - 1].stage.carried().len()).map(Place::Item).collect();
         let mut groups = Groups::new(&step.stage);
         for row in rows.iter().map(|row| Row::new(zone, &places, row)) {
             if step.filter.as_ref().map_or(Ok(true), |filter| filter.holds(&row))? {
@@ -104,9 +104,9 @@ impl Finisher<'_> {
                 .await?;
             }
         }
-        let columns = |group| {
-            stage.outputs.iter().map(|output| output.expr.owned(&Row::new(zone, &[], grid.row(group)))).collect()
-        };
+        let outputs = if is_last { stage.outputs.clone() } else { stage.carried() };
+        let columns =
+            |group| outputs.iter().map(|output| output.expr.owned(&Row::new(zone, &[], grid.row(group)))).collect();
         let rows = (0..grid.count).map(columns);
         Ok((rows.collect::<Result<_, EvalError>>()?, count))
     }

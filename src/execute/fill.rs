@@ -7,7 +7,7 @@ use super::accumulator::Accumulator;
 use super::groups::{Groups, MAX_GROUPS};
 use super::{Account, Context, Failure, Gap, Prepared};
 use crate::catalog::Calendar;
-use crate::expr::{Expr, Part, Row, Slot, Stage, Unary, Unit};
+use crate::expr::{Expr, Function, Part, Row, Slot, Stage, Unary, Unit};
 use crate::value::{Day, Days, FIRST_DAY, Type, Value, day_of, instants_of};
 
 /// The most moments that are tried: ten years, twice an hour.
@@ -19,7 +19,7 @@ pub fn fill(
     stage: &Stage,
     groups: &mut Groups,
     account: &mut Account,
-    has_then: bool,
+    then: Option<&Stage>,
 ) -> Result<(), Failure> {
     let (dataset, facts) = (prepared.query.dataset, prepared.facts(context.catalog));
     let keys: Vec<_> = stage.keys().collect();
@@ -29,19 +29,32 @@ pub fn fill(
     };
     let Some(calendar) = keys.iter().find_map(|key| calendar_of(key)) else { return Ok(()) };
     let (buckets, others): (Vec<_>, Vec<_>) = (0..keys.len()).partition(|at| is_bucket(keys[*at], calendar));
-    let days = days_read(prepared, context, calendar, account);
+    let mut days = days_read(prepared, context, calendar, account);
+    let is_open = !days.has_start();
+    if is_open && (then.is_some() || stage.has_shift()) {
+        // With no range asked for, a series runs from its first bucket to its last.
+        let seen = (0..groups.count())
+            .filter_map(|group| groups.key_of(group)[buckets[0]].wall(facts.zone))
+            .map(|wall| day_of(wall.date()));
+        days = seen
+            .clone()
+            .min()
+            .zip(seen.max())
+            .map_or(days.clone(), |(first, last)| days.and(&Days::between(first, last)));
+    }
     let uses_time = |expr: &Expr| expr.columns().any(|column| calendar.time == Some(column));
     let hourly = buckets.iter().any(|at| uses_time(keys[*at])) || uses_time(&prepared.query.filter);
     if !days.has_start() || days.count() * if hourly { 48 } else { 1 } > MAX_MOMENTS {
-        account
-            .notes
-            .push("Periods without rows are absent: give from and to of up to ten years to have them filled.".into());
+        account.notes.push(format!(
+            "Periods without rows are absent: they are filled only within a range of {}, of up to ten years.",
+            dataset.columns[calendar.column()].name
+        ));
         return Ok(());
     }
 
     let mut row = facts.suppose();
     let mut at_day = |key: &Expr, day: Day| row.set_moment(calendar, instants_of((day, day), facts.zone).0).value(key);
-    for key in buckets.iter().map(|at| keys[*at]).filter(|key| is_period(key)) {
+    for key in buckets.iter().map(|at| keys[*at]).filter(|key| is_period(key) && !is_open) {
         for (inside, outside) in days.runs().iter().flat_map(|&(first, last)| [(first, first - 1), (last, last + 1)]) {
             let bucket = at_day(key, inside).filter(|bucket| Some(bucket) == at_day(key, outside).as_ref());
             account.clipped.extend(bucket.filter(|bucket| !account.clipped.contains(bucket)));
@@ -54,7 +67,11 @@ pub fn fill(
     // Every customer on every day would swamp a result, so open-ended keys are filled only where a figure depends on it.
     let is_closed =
         |at: &usize| matches!(keys[*at], Expr::Column(column) if !dataset.columns[*column].values.is_empty());
-    if !(others.iter().all(is_closed) || has_then || stage.having.is_some() || stage.has_shift()) {
+    if !(others.iter().all(is_closed)
+        || then.is_some_and(|then| averages_over_time(stage, then, &buckets))
+        || stage.having.is_some()
+        || stage.has_shift())
+    {
         account.notes.push("A period in which a group has no rows is absent for it.".into());
         return Ok(());
     }
@@ -79,6 +96,17 @@ pub fn fill(
     }
     account.filled = groups.count() - before;
     Ok(())
+}
+
+/// Whether `then` sums up each kind's series, as in a daily average by store, where an empty day is a zero. Where it
+/// counts groups or works within a period, as in active customers by month, an added group would be a false one.
+fn averages_over_time(stage: &Stage, then: &Stage, buckets: &[usize]) -> bool {
+    let is_time = |column: usize| {
+        stage.outputs.get(column).is_some_and(|output| output.expr.slots().any(|slot| buckets.contains(&slot)))
+    };
+    then.keys().next().is_some()
+        && !then.keys().flat_map(Expr::columns).any(is_time)
+        && then.aggregates().all(|aggregate| aggregate.function != Function::Count)
 }
 
 /// Whether `having` turns away any group without rows, so that making them would be wasted.

@@ -1,11 +1,12 @@
 //! One read from its first page to its last: guard, filter, links, and into the sinks of its days.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use futures::TryStreamExt;
 use jiff::tz::TimeZone;
 
 use super::{Context, Failure, Prepared, Sink, links};
+use crate::budget::lock;
 use crate::catalog::ColumnId;
 use crate::dynamo::{Cursor, Layout, Page};
 use crate::expr::{Expr, Place, Row};
@@ -60,13 +61,15 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// `parts` holds the first day of each of `sinks`.
+    /// `parts` holds the first day of each of `sinks`. `whole` is given if no other read shares this one's days: its
+    /// last page then makes them whole, and goes straight there rather than be merged. Nothing may fail or wait after that.
     pub async fn harvest<S: Sink>(
         &self,
         rank: usize,
         read: &Read,
         parts: &[Day],
         sinks: Vec<S>,
+        whole: Option<&Mutex<S>>,
     ) -> Result<Harvest<S>, Failure> {
         let Prepared { query, plan, layout, .. } = self.prepared;
         let mut harvest = Harvest { sinks, skipped: vec![0; query.dataset.columns.len() + 1], stopped_early: false };
@@ -80,12 +83,14 @@ impl<'a> Pipeline<'a> {
                 true => self.whole_items(&mut cursor).await?,
                 false => vec![self.context.reader.next_page(&mut cursor, layout).await?],
             };
-            let mut passed_the_cutoff = false;
+            let (whole, mut passed_the_cutoff) = (whole.filter(|_| cursor.is_done && pages.len() == 1), false);
             for mut page in pages {
                 self.note_seen(&page);
                 let picked = self.pick(&page, read, parts, &mut harvest.skipped)?;
                 self.fill_links(&mut page, &picked).await?;
-                self.fold(&page, &picked, &mut harvest, &mut position)?;
+                let mut whole = whole.map(lock);
+                let sinks = whole.as_deref_mut().map_or(&mut harvest.sinks[..], std::slice::from_mut);
+                self.fold(&page, &picked, sinks, &mut harvest.skipped, &mut position)?;
                 passed_the_cutoff |=
                     plan.order.is_some_and(|order| self.is_past_cutoff(&page, order, &mut harvest.sinks));
             }
@@ -104,14 +109,14 @@ impl<'a> Pipeline<'a> {
         };
         if page.count > 0 {
             let stored = || (0..columns.len()).filter(|column| columns[*column].stored().is_some()).collect();
-            self.unseen.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(stored).retain(is_unseen);
+            lock(&self.unseen).get_or_insert_with(stored).retain(is_unseen);
         }
     }
 
     /// The attributes that no item had, unless they are only a few optional ones among many that a list shows.
     pub fn doubtful_attributes(&self) -> Vec<&'a str> {
         let (dataset, layout) = (self.prepared.query.dataset, &self.prepared.layout);
-        let unseen = self.unseen.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
+        let unseen = lock(&self.unseen).take().unwrap_or_default();
         let is_filtered = |column| self.prepared.row_filter.columns().chain(self.day_column).any(|used| used == column);
         let is_a_few_blanks =
             self.limit > 0 && unseen.len() * 4 <= layout.item_width && !unseen.iter().copied().any(is_filtered);
@@ -207,21 +212,22 @@ impl<'a> Pipeline<'a> {
         &self,
         page: &Page,
         picked: &[(usize, usize)],
-        harvest: &mut Harvest<S>,
+        sinks: &mut [S],
+        skipped: &mut [u64],
         position: &mut (usize, usize),
     ) -> Result<(), Failure> {
         let layout = &self.prepared.layout;
         for &(item, part) in picked {
             let item = page.row(item, layout, self.zone());
             if page.has_unreadable && layout.lines_cell.is_some_and(|cell| item.item[cell] == Value::Unreadable) {
-                harvest.skipped[layout.places.len()] += 1;
+                skipped[layout.places.len()] += 1;
             }
             let mut take = |row: Row| {
                 if page.has_unreadable {
-                    self.count_skipped(&row, &self.late, &mut harvest.skipped);
+                    self.count_skipped(&row, &self.late, skipped);
                 }
                 position.1 += 1;
-                if all_hold(&self.late, &row)? { harvest.sinks[part].push(&row, *position) } else { Ok(()) }
+                if all_hold(&self.late, &row)? { sinks[part].push(&row, *position) } else { Ok(()) }
             };
             if self.prepared.query.dataset.is_lines() { item.each_line().try_for_each(take)? } else { take(item)? }
         }

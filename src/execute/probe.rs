@@ -1,13 +1,14 @@
 //! Looks for partitions that the config's lists of shards and values do not name.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
 use super::{Account, Context, Prepared};
+use crate::budget::lock;
 use crate::catalog::Index;
 use crate::dynamo::{Cursor, Layout, Stop};
 use crate::plan::Target;
@@ -61,7 +62,7 @@ async fn unlisted_value(prepared: &Prepared<'_>, context: &Context<'_>, index: &
         return Ok(None);
     }
     let (probes, key) = (&context.probes.0, (dataset.name.clone(), index.title().to_string()));
-    let earlier = probes.lock().unwrap_or_else(PoisonError::into_inner).get(&key).cloned();
+    let earlier = lock(probes).get(&key).cloned();
     if let Some((_, found)) = earlier.filter(|(when, _)| when.elapsed() < PROBE_EVERY) {
         return Ok(found);
     }
@@ -85,6 +86,6 @@ async fn unlisted_value(prepared: &Prepared<'_>, context: &Context<'_>, index: &
     };
     let found: Vec<_> = stream::iter(0..SEGMENTS).map(look).buffer_unordered(AT_ONCE).try_collect().await?;
     let found = found.into_iter().flatten().next().map(|column| dataset.columns[column].name.clone());
-    probes.lock().unwrap_or_else(PoisonError::into_inner).insert(key, (Instant::now(), found.clone()));
+    lock(probes).insert(key, (Instant::now(), found.clone()));
     Ok(found)
 }

@@ -1,11 +1,13 @@
 //! Runs a plan's reads side by side, and counts a day only once every read that can hold it has ended.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use futures::{StreamExt, stream};
 
 use super::pages::{Harvest, Pipeline};
 use super::{Account, Context, Failure, Gap, Prepared, Sink, probe};
+use crate::budget::lock;
 use crate::dynamo::Stop;
 use crate::plan::Read;
 use crate::value::{Day, Days, day_of};
@@ -69,11 +71,14 @@ pub async fn gather<S: Sink>(
 ) -> Result<Gathered<S>, Failure> {
     let (plan, dataset) = (&prepared.plan, prepared.query.dataset);
     let (pipeline, mut parts) = (Pipeline::new(prepared, context, limit), Parts::new(&plan.reads));
-    let mut gathered = Gathered { sink: new_sink(), account: prepared.account(context.catalog), stopped_early: false };
-    let (starts, mut stop) = (parts.starts.clone(), None);
+    let (whole, mut account, mut stopped_early) = (Mutex::new(new_sink()), prepared.account(context.catalog), false);
+    let (starts, readers, mut stop) =
+        (parts.starts.clone(), Vec::from_iter(parts.open.iter().map(|part| part.0)), None);
     let harvest = async |rank: usize| {
         let (read, parts) = (&plan.reads[rank], parts_of(&starts, &plan.reads[rank]));
-        (rank, pipeline.harvest(rank, read, &starts[parts.clone()], parts.map(|_| new_sink()).collect()).await)
+        let (sinks, whole) =
+            (parts.clone().map(|_| new_sink()).collect(), (readers[parts.clone()] == [1]).then_some(&whole));
+        (rank, pipeline.harvest(rank, read, &starts[parts], sinks, whole).await)
     };
     // A list in the order of its days reads them in growing waves, and stops once the rest cannot matter.
     let in_day_order = plan.order.zip(plan.axis.as_ref()).filter(|(order, axis)| axis.calendar.has(order.column));
@@ -82,14 +87,17 @@ pub async fn gather<S: Sink>(
         let mut harvests = stream::iter(wave.clone()).map(&harvest).buffer_unordered(READS_AT_ONCE);
         while let Some((rank, outcome)) = harvests.next().await {
             match outcome {
-                Ok(Harvest { sinks, skipped, stopped_early }) => {
-                    parts.add(&plan.reads[rank], sinks, &mut gathered.sink)?;
+                Ok(Harvest { sinks, skipped, stopped_early: is_cut }) => {
+                    parts.add(&plan.reads[rank], sinks, &mut lock(&whole))?;
                     let names = dataset.columns.iter().map(|column| column.name.as_str()).chain(["lines"]);
-                    names.zip(skipped).for_each(|(name, count)| gathered.account.skip(name, count));
-                    gathered.stopped_early |= stopped_early;
+                    names.zip(skipped).for_each(|(name, count)| account.skip(name, count));
+                    stopped_early |= is_cut;
                 }
                 // What fails for one partition, such as a missing right, is not tried on thousands more.
-                Err(Failure::Stopped(fault @ Stop::Fault { .. }, _)) if stop.as_ref() == Some(&fault) => break 'waves,
+                Err(Failure::Stopped(Stop::Fault { message, .. }, _)) if matches!(&stop, Some(Stop::Fault { message: first, .. }) if *first == message) =>
+                {
+                    break 'waves;
+                }
                 Err(Failure::Stopped(new, _)) if matches!(stop, None | Some(Stop::Limit(_))) => stop = Some(new),
                 Err(Failure::Stopped(..)) => {}
                 Err(failure) => return Err(failure),
@@ -97,12 +105,12 @@ pub async fn gather<S: Sink>(
         }
         wave = wave.end..plan.reads.len().min(wave.end * 4);
         let cutoff =
-            gathered.sink.cutoff().and_then(|value| value.wall(&context.catalog.zone)).map(|wall| day_of(wall.date()));
+            lock(&whole).cutoff().and_then(|value| value.wall(&context.catalog.zone)).map(|wall| day_of(wall.date()));
         if let (Some((order, _)), Some(next), Some(cutoff), None) =
             (in_day_order, plan.reads.get(wave.start), cutoff, &stop)
             && (if order.descending { next.days.1 < cutoff } else { next.days.0 > cutoff })
         {
-            gathered.stopped_early = true;
+            stopped_early = true;
             break;
         }
     }
@@ -112,15 +120,15 @@ pub async fn gather<S: Sink>(
     {
         context.reader.require_projected(&dataset.table, index, &doubtful).await?;
     }
-    gathered.account.gap = match stop {
-        None => probe::stale_list(prepared, context, &mut gathered.account).await.map(Gap::StaleList),
+    account.gap = match stop {
+        None => probe::stale_list(prepared, context, &mut account).await.map(Gap::StaleList),
         Some(stop) => {
             let covered = plan.axis.as_ref().map(|axis| axis.days.and(&parts.covered())).unwrap_or_default();
-            if covered.is_empty() || gathered.stopped_early {
+            if covered.is_empty() || stopped_early {
                 return Err(Failure::Stopped(stop, "No day was read whole, so there are no figures.".into()));
             }
             Some(Gap::Days { stop, covered })
         }
     };
-    Ok(gathered)
+    Ok(Gathered { sink: whole.into_inner().unwrap_or_else(PoisonError::into_inner), account, stopped_early })
 }

@@ -14,7 +14,9 @@ pub type Claims = BTreeMap<String, String>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadClaim {
-    #[error("This data is confined by the claim {0}, and the request brings none.")]
+    #[error(
+        "This data is confined by the claim {0}, and the request brings none. On the command line, add --claim {0}=VALUE."
+    )]
     Missing(String),
     #[error("The claim {0} has a comma and a space, so it could be one value or several. Make it a JSON list.")]
     Ambiguous(String),

@@ -218,7 +218,8 @@ impl Binder<'_> {
             && aggregate.distinct
             && let Some(key) = self.key_of_label(&aggregate.argument)
         {
-            aggregate.argument = Expr::Column(key);
+            let is_missing = Expr::IsNull(Box::new(aggregate.argument.clone()));
+            aggregate.argument = Expr::Case(vec![is_missing, Expr::NULL, Expr::Column(key)]);
         }
         let adds = matches!(aggregate.function, Function::Sum | Function::Avg | Function::Percentile(_));
         match self.shared_column(&aggregate.argument).filter(|_| adds && self.inputs.is_none()) {

@@ -27,6 +27,7 @@ pub struct Binder<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) dataset: &'a Dataset,
     pub(super) now: Timestamp,
+    pub(super) date_field: Option<ColumnId>,
     /// In `then`, the columns of the stage before, which stand in for the dataset's.
     pub(super) inputs: Option<Vec<Output>>,
     pub(super) aliases: Vec<(String, Typed)>,
@@ -70,6 +71,7 @@ impl<'a> Binder<'a> {
             catalog,
             dataset,
             now,
+            date_field: dataset.date_field,
             inputs: None,
             aliases: Vec::new(),
             slots: Vec::new(),
@@ -240,7 +242,7 @@ impl<'a> Binder<'a> {
 
     fn unknown(&self, name: &str) -> String {
         let mut names: Vec<&String> = match &self.inputs {
-            Some(inputs) => inputs.iter().map(|input| &input.name).collect(),
+            Some(inputs) => inputs.iter().map(|input| &input.name).filter(|name| !name.is_empty()).collect(),
             None if self.level == Level::Line => self.dataset.fields.keys().collect(),
             None => self.dataset.row_fields().map(|(name, _)| name).chain(self.dataset.metrics.keys()).collect(),
         };

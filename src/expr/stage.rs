@@ -55,6 +55,8 @@ pub struct Output {
     pub is_count: bool,
     /// The closed list of its values, if it has one.
     pub values: Vec<Value>,
+    /// For a label, what tells its namesakes apart.
+    key: Option<Expr>,
 }
 
 impl Stage {
@@ -68,6 +70,18 @@ impl Stage {
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.slots.iter().filter_map(|slot| if let Slot::Window(window) = slot { Some(window) } else { None })
+    }
+
+    /// The columns that `then` gets: the outputs, and after them, with no name, the key of each label.
+    pub fn carried(&self) -> Vec<Output> {
+        let mut columns = self.outputs.clone();
+        for at in 0..columns.len() {
+            if let Some(key) = columns[at].key.take() {
+                columns.push(Output { name: String::new(), expr: key, values: Vec::new(), ..columns[at].clone() });
+                columns[at].key = Some(Expr::Column(columns.len() - 1));
+            }
+        }
+        columns
     }
 
     /// Whether a row's figure depends on its neighbour being there.
@@ -117,9 +131,15 @@ impl Binder<'_> {
         Ok((outputs, order))
     }
 
+    /// Sets the date that a bare `day` or `month` buckets, where the call names one.
+    pub fn dated_by(mut self, column: Option<ColumnId>) -> Self {
+        self.date_field = column.or(self.date_field);
+        self
+    }
+
     /// Turns to the groups that `before` gives, as `then` does.
     pub fn over(mut self, before: &Stage) -> Self {
-        self.inputs = Some(before.outputs.clone());
+        self.inputs = Some(before.carried());
         self
     }
 
@@ -131,6 +151,7 @@ impl Binder<'_> {
         let mut outputs = Vec::new();
         for (name, key) in keys {
             let mut output = self.output(name, key);
+            output.key = self.key_of_label(&output.expr).map(|column| self.lifted(Expr::Column(column))).transpose()?;
             self.lift(&mut output.expr)?;
             outputs.push(output);
         }
@@ -202,10 +223,10 @@ impl Binder<'_> {
         Ok((name, value))
     }
 
-    /// Besides an expression, a bare `month` or `weekday` buckets the dataset's own date.
+    /// Besides an expression, a bare `month` or `weekday` buckets the call's date.
     fn group_key(&mut self, text: &str) -> Checked<(String, Typed)> {
         let (named, word) = (self.named(text), text.trim().to_lowercase());
-        let calendar = self.dataset.date_field.filter(|_| named.is_err() && self.inputs.is_none());
+        let calendar = self.date_field.filter(|_| named.is_err() && self.inputs.is_none());
         let Some(calendar) = calendar.map(|column| self.dataset.calendar(column)) else {
             return named.and_then(|(name, key)| match key.expr {
                 Expr::Const(_) => {
@@ -237,7 +258,14 @@ impl Binder<'_> {
 
     /// The column that identifies what a label names.
     pub(super) fn key_of_label(&self, value: &Expr) -> Option<ColumnId> {
-        let (Expr::Column(column), None) = (value, &self.inputs) else { return None };
+        let ((Expr::Column(column), _) | (Expr::Coalesce(_), [Expr::Column(column), Expr::Const(_)])) =
+            (value, value.children())
+        else {
+            return None;
+        };
+        if let Some(inputs) = &self.inputs {
+            return inputs[*column].key.as_ref()?.columns().next();
+        }
         let column = &self.dataset.columns[*column];
         match column.source {
             Source::Stored(_) => self.dataset.identity().filter(|_| self.dataset.label.as_ref() == Some(&column.name)),
@@ -293,7 +321,7 @@ impl Binder<'_> {
             },
             _ => (false, &[][..]),
         };
-        Output { name, expr, ty, is_count, values: values.to_vec() }
+        Output { name, expr, ty, is_count, values: values.to_vec(), key: None }
     }
 
     pub(super) fn slot(&mut self, slot: Slot) -> Expr {

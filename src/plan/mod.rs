@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use facts::{Facts, Supposed, within_days};
 pub use keys::{Filling, KeyValue, SortRange};
+pub use route::MAX_PARTITIONS;
 
 use crate::catalog::{Calendar, Catalog, ColumnId, Dataset, Index};
 use crate::expr::{Expr, SortKey};

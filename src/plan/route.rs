@@ -9,7 +9,7 @@ use crate::expr::Binder;
 use crate::value::{Type, day_of};
 
 /// More partitions than a question could read in its time.
-const MAX_PARTITIONS: usize = 20_000;
+pub const MAX_PARTITIONS: usize = 20_000;
 /// About a century.
 const MAX_DAYS: usize = 40_000;
 
@@ -86,7 +86,7 @@ impl<'a, 'n> Route<'a, 'n> {
     fn dates_for(&self, column: ColumnId) -> String {
         let dataset = self.facts.dataset;
         match dataset.date_field.is_some_and(|own| dataset.calendar(own).has(column)) {
-            true => "`date`, or `from` and `to`".into(),
+            true => format!("`date`, or `from` and `to`, on {}", self.name(column)),
             false => format!("dates with date_field {}", self.name(column)),
         }
     }

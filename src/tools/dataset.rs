@@ -67,7 +67,10 @@ impl DatasetTool {
     pub fn check<'a>(self, input: &Json, session: &Session<'a>, is_export: bool) -> Checked<Query<'a>> {
         let dataset = &session.catalog.datasets[self.dataset];
         let input = Input::new("The input", input, &self.parameters(session.catalog))?;
-        let binder = || Binder::new(session.catalog, dataset, session.now);
+        let (date_field, dates) = (date_field(&input, dataset)?, days(&input, dataset, session)?);
+        let unnamed = || format!("Name a date_field. {}", hint::choices("", date_fields(dataset)));
+        let dates = dates.map(|days| date_field.map(|column| (column, days)).ok_or_else(unnamed)).transpose()?;
+        let binder = || Binder::new(session.catalog, dataset, session.now).dated_by(date_field);
         let mut conditions = Vec::new();
         for (name, _) in dataset.row_fields().filter(|(_, field)| field.parameter) {
             let values = input.values(name)?;
@@ -78,7 +81,7 @@ impl DatasetTool {
         conditions.extend(condition(&input, binder())?);
         // One row past an export's cap shows that it would be cut.
         let most = if is_export { MAX_EXPORT_ROWS + 1 } else { MAX_ROWS };
-        let dates = dates(&input, dataset, session)?;
+
         let shape = match self.kind {
             Kind::Query => {
                 let (outputs, order) = binder().list(&input.expressions("fields")?, &input.expressions("order_by")?)?;
@@ -98,13 +101,20 @@ fn condition(input: &Input, mut binder: Binder) -> Checked<Option<Expr>> {
     input.text("where")?.map(check).transpose()
 }
 
-fn dates(input: &Input, dataset: &Dataset, session: &Session) -> Checked<Option<(ColumnId, (Day, Day))>> {
-    let today = session.catalog.zone.to_datetime(session.now).date();
-    let named = input.text("date_field")?;
-    let choices = |name: &str| hint::choices(name, date_fields(dataset));
-    if let Some(name) = named.as_ref().filter(|name| !date_fields(dataset).contains(&name.as_str())) {
-        return Err(format!("date_field is `{}`, which is no stored date. {}", hint::excerpt(name), choices(name)));
+fn date_field(input: &Input, dataset: &Dataset) -> Checked<Option<ColumnId>> {
+    match input.text("date_field")? {
+        None => Ok(dataset.date_field),
+        Some(name) if date_fields(dataset).contains(&name.as_str()) => dataset.stored_field(&name).map(Some),
+        Some(name) => Err(format!(
+            "date_field is `{}`, which is no stored date. {}",
+            hint::excerpt(&name),
+            hint::choices(&name, date_fields(dataset))
+        )),
     }
+}
+
+fn days(input: &Input, dataset: &Dataset, session: &Session) -> Checked<Option<(Day, Day)>> {
+    let today = session.catalog.zone.to_datetime(session.now).date();
     let (first, last) = match (input.day("date", today)?, input.day("from", today)?, input.day("to", today)?) {
         (None, None, None) => return Ok(None),
         (Some(day), from, to) if from.is_none_or(|from| from == day) && to.is_none_or(|to| to == day) => (day, day),
@@ -118,8 +128,7 @@ fn dates(input: &Input, dataset: &Dataset, session: &Session) -> Checked<Option<
             date_of(last)
         ));
     }
-    let column = named.map(|name| dataset.stored_field(&name)).transpose()?.or(dataset.date_field);
-    Ok(Some((column.ok_or_else(|| format!("Name a date_field. {}", choices("")))?, (first, last))))
+    Ok(Some((first, last)))
 }
 
 fn steps<'a>(mut input: Input, binder: impl Fn() -> Binder<'a>, most: usize) -> Checked<Vec<Step>> {

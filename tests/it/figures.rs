@@ -33,7 +33,7 @@ fn rounding_separators_units_and_dates_are_no_grounds() {
 
 #[test]
 fn invented_and_worked_out_figures_are_listed() {
-    let answers: [(&str, &[&str]); 11] = [
+    let answers: [(&str, &[&str]); 12] = [
         ("1,408 orders, worth $77,341.", &["77,341"]),
         ("Together 1,504 orders, up 12%.", &["1,504", "12%"]),
         ("There were 12 orders, and 7 were late.", &["12", "7"]),
@@ -41,6 +41,7 @@ fn invented_and_worked_out_figures_are_listed() {
         ("12月 25件、11月 38件", &["25", "38"]),
         ("742. Of those, 30 were late and 123 worth AUD77341.", &["742", "30", "123", "77341"]),
         ("Growth was 12-18%.", &["18%"]),
+        ("In 2026 it was $2027.", &["2027"]),
         ("Sales were $18,243.50.", &["18,243.50"]),
         ("It was 62.5%, or 100 of them, or 2.5 million.", &["62.5%", "2.5 million"]),
         ("売上は約2.5万ドルで、平均3.2日かかりました。", &["2.5万", "3.2"]),

@@ -49,13 +49,15 @@ const fn shape(
 }
 
 #[rustfmt::skip]
-static SHAPES: [Shape; 20] = [
+static SHAPES: [Shape; 21] = [
     shape("utc_day", "id", "gpk/gsk", |o| json!({"gpk": utc(o, "%F"), "gsk": o.instant()}),
         "indexes = [{ name = 'Index', partition.gpk = '{placed:%Y-%m-%d@UTC}', sort.gsk = '{placed}' }]"),
     shape("sharded_day", "id", "gpk/gsk", |o| json!({"gpk": format!("{}#{}", o.day, shard(o)), "gsk": o.id}),
         "indexes = [{ name = 'Index', partition.gpk = '{placed:%Y-%m-%d@Asia/Tokyo}#{0..2}', sort.gsk = '{id}' }]"),
     shape("month", "id", "gpk/placed", |o| json!({"gpk": utc(o, "%Y-%m")}),
         "indexes = [{ name = 'Index', partition.gpk = '{placed:%Y-%m}', sort.placed = '{placed}' }]"),
+    shape("hour", "id", "hour/placed", |o| json!({"hour": utc(o, "%Y-%m-%dT%H")}),
+        "indexes = [{ name = 'Index', partition.hour = '{placed:%Y-%m-%dT%H@UTC}', sort.placed = '{placed}' }]"),
     shape("year_as_number", "id", "gpk:N", |o| json!({"gpk": o.day.year()}),
         "number_keys = ['gpk']\nindexes = [{ name = 'Index', partition.gpk = '{placed:%Y@Asia/Tokyo}' }]"),
     shape("day_in_a_third_zone", "id", "gpk/placed", |o| json!({"gpk": TimeZone::get("America/New_York").unwrap().to_datetime(o.instant()).date()}),
@@ -156,10 +158,12 @@ impl Shape {
     }
 }
 
-pub fn shapes() -> &'static [Shape] {
-    static LOADED: LazyLock<&[Shape]> = LazyLock::new(|| {
-        SHAPES.iter().for_each(Shape::load);
-        &SHAPES
+pub fn shapes() -> &'static [&'static Shape] {
+    static LOADED: LazyLock<Vec<&Shape>> = LazyLock::new(|| {
+        // DynamoDB Local 1.x is older than multi-attribute keys.
+        let is_known =
+            |shape: &&Shape| shape.name != "multi_attribute" || std::env::var("DYNASK_TEST_DYNAMODB").is_err();
+        SHAPES.iter().filter(is_known).inspect(|shape| shape.load()).collect()
     });
     &LOADED
 }

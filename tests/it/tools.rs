@@ -191,9 +191,9 @@ fn the_samples_prefix_is_small_and_holds_the_owners_words() {
 async fn empty_days_count_in_a_daily_average_for_each_kind() {
     let input = december(
         json!({"where": "prefecture = '沖縄県'", "group_by": ["day", "currency"], "metrics": ["count(*) as n"],
-        "then": {"group_by": ["currency"], "metrics": ["count(*)"]}}),
+        "then": {"group_by": ["currency"], "metrics": ["round(sum(n) / avg(n)) as days"]}}),
     );
-    assert_eq!(World::shop().rows("aggregate_orders", input).await, json!([["JPY", 31], ["USD", 31]]));
+    assert_eq!(World::shop().rows("aggregate_orders", input).await, json!([["JPY", "31"], ["USD", "31"]]));
 }
 
 #[tokio::test]
@@ -206,4 +206,39 @@ async fn a_moving_sum_spans_an_empty_day() {
     {
         assert_eq!(rows[at], json!([last, placed(first, last).len().to_string()]));
     }
+}
+
+#[tokio::test]
+async fn then_counts_no_group_that_has_no_rows() {
+    let input = json!({"from": "2026-12-22", "to": "2026-12-24", "group_by": ["day", "customer_id"], "then": {"group_by": ["day"], "metrics": ["count(*)"]}});
+    let active = |day| {
+        json!([
+            day,
+            std::collections::HashSet::<_>::from_iter(placed(day, day).iter().map(|order| order.customer)).len()
+        ])
+    };
+    assert_eq!(
+        World::shop().rows("aggregate_orders", input).await,
+        json!([active("2026-12-22"), active("2026-12-24")])
+    );
+}
+
+#[tokio::test]
+async fn namesakes_stay_apart_in_then_and_a_missing_name_is_not_counted() {
+    let world = World::shop();
+    let mut input =
+        json!({"where": "customer_id in ('C002', 'C003', 'C259')", "metrics": ["count(distinct customer.name)"]});
+    assert_eq!(world.rows("aggregate_orders", input.clone()).await, json!([[2]]));
+    (input["group_by"], input["then"]) = (json!(["customer.name", "status"]), json!({"group_by": ["customer.name"]}));
+    assert_eq!(world.rows("aggregate_orders", input).await, json!([["山田 花子"], ["山田 花子"], [null]]));
+}
+
+#[tokio::test]
+async fn a_bare_bucket_follows_date_field_and_lag_needs_no_range() {
+    let world = World::shop();
+    let shipped = json!({"from": "2026-12-01", "to": "2026-12-02", "date_field": "ship_date", "group_by": ["day"]});
+    assert_eq!(world.rows("aggregate_orders", shipped).await, json!([["2026-12-01"], ["2026-12-02"]]));
+    let input = json!({"where": "customer_id = 'ALFKI'", "group_by": ["week"], "metrics": ["week - lag(week) over (order by week) as step"],
+        "then": {"metrics": ["max(step)"]}});
+    assert_eq!(world.rows("aggregate_orders", input).await, json!([["7"]]));
 }

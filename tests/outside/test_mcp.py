@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from conftest import clean_environment
 from mcp import Client, StdioServerParameters
+
+from conftest import clean_environment
 
 
 async def use(server: str | StdioServerParameters) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from http.client import HTTPConnection
 
 import yaml
-from conftest import ROOT, Json, ScriptedClaude
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
+
+from conftest import ROOT, Json, ScriptedClaude
 
 SPEC = yaml.safe_load((ROOT / "openapi.yaml").read_text())
 WEEKS = {"where": "order_date > current_date - 40", "group_by": ["week"], "metrics": ["avg(ship_date - order_date)"]}

@@ -16,8 +16,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
-from conftest import Handler, Json, ScriptedClaude, listening
 from playwright.sync_api import Browser, Locator, Page, Route, expect, sync_playwright
+
+from conftest import Handler, Json, ScriptedClaude, listening
 
 # A debug build reads the sample shop slowly on a busy CI machine.
 expect.set_options(timeout=30_000)

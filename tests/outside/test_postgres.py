@@ -18,6 +18,7 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+
 from conftest import PATIENCE_SECONDS, Json
 
 CASES = int(os.environ.get("POSTGRES_CASES", "400"))

@@ -56,6 +56,10 @@ impl Found<'_> {
         words.split(' ').any(|word| next.starts_with(word))
     }
 
+    pub fn is_amount(&self) -> bool {
+        self.digits.contains([',', '.']) || self.before.ends_with(['$', '¥', '￥', '€', '£']) || self.is_before(COUNTED)
+    }
+
     /// As in Q4, C123 or 000123, but not USD100.
     pub fn is_part_of_a_name(&self) -> bool {
         let is_padded = self.digits.len() > 2 && self.digits.starts_with('0') && !self.digits.contains(['.', ',']);

@@ -65,11 +65,13 @@ struct Sources {
     /// The lengths of the ranges read, and the days of the dates seen. They would bear out any small count, so they
     /// count only before a word such as "days" or 日.
     calendar: BTreeSet<Number>,
+    /// Likewise, these bear out no amount.
+    years: BTreeSet<Number>,
 }
 
 impl Sources {
     fn add_date(&mut self, date: Date) {
-        self.numbers.extend((-1..=1).map(|step| Number::from(i64::from(date.year()) + step)));
+        self.years.extend((-1..=1).map(|step| Number::from(i64::from(date.year()) + step)));
         self.calendar.insert(i64::from(date.day()).into());
     }
 
@@ -124,6 +126,7 @@ impl Sources {
                 [self.numbers.range(..&reading.value).next_back(), self.numbers.range(&reading.value..).next()];
             nearest.into_iter().flatten().any(|source| reading.fits(source) == Some(true))
                 || (figure.is_before(PERIODS) && self.calendar.contains(&reading.value))
+                || (!figure.is_amount() && self.years.contains(&reading.value))
         };
         let is_borne = |digits: &str| meanings(digits, figure).any(fits);
         // A space may join thousands or part two numbers; so may a comma, where it leaves no groups of three.

@@ -244,11 +244,15 @@ impl Dataset<'_> {
 
     /// Whether dates alone can bound a read.
     fn has_date_index(&self) -> bool {
+        let is_own_date = |at: usize| {
+            self.date_field
+                .is_some_and(|own| own == at || self.fields[own].day_of.as_ref() == Some(&self.fields[at].name))
+        };
         self.indexes.iter().filter(|index| index.is_usable() && index.condition == Ok(None)).any(|index| {
             let first_open = index.fields().find(|at| !self.fields[*at].is_listed);
             let mut partition =
                 index.templates[..index.keys.partition.len()].iter().flat_map(|template| &template.fields);
-            first_open.is_some_and(|at| self.fields[at].ty.has_day())
+            first_open.is_some_and(is_own_date)
                 && partition.all(|at| self.fields[*at].is_listed || self.fields[*at].ty.has_day())
         })
     }
@@ -266,11 +270,11 @@ impl Dataset<'_> {
             let blank = if sort.is_empty() { date.name.clone() } else { format!("{}:{sort}", date.name) };
             let ty = if self.table.items.iter().any(|item| item[&attribute].get("N").is_some()) { "N" } else { "S" };
             advice.push(format!(
-                "No index lists these items by date alone, so a question must name a key. {first}add one:\n  \
+                "No index lists these items by {} alone, so a question must name a key. {first}add one:\n  \
                  aws dynamodb update-table --table-name {} --attribute-definitions AttributeName={attribute},AttributeType={ty} \
                  --global-secondary-index-updates 'Create={{IndexName=DateIndex,KeySchema=[{{AttributeName={attribute},KeyType=HASH}}],Projection={{ProjectionType=ALL}}}}'\n  \
                  Its template is partition = {{ {attribute} = \"{{{blank}}}\" }}. For a small table, scan = true will do.",
-                self.table.name
+                date.name, self.table.name
             ));
         }
         let remarks = self

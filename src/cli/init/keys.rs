@@ -103,8 +103,9 @@ impl<'a> Explainer<'a> {
     /// A key that is a field is its own template, unless it is a day or month cut from a time in some zone but the shop's.
     fn explain_own(&self, own: usize, rests: &Rests, fields: &mut [Field]) -> Explained {
         let is_whole = |fit: &Fit| fit.lengths.iter().zip(rests).all(|(length, (_, rest))| *length == rest.len());
-        let sources =
-            (0..fields.len()).filter(|at| *at != own && !fields[*at].is_private && fields[own].ty != Type::Time);
+        let is_whole_time =
+            fields[own].ty == Type::Time && rests[0].1.split_once('T').is_none_or(|(_, hour)| hour.len() > 2);
+        let sources = (0..fields.len()).filter(|at| *at != own && !fields[*at].is_private && !is_whole_time);
         let sources = sources.filter(|at| {
             fields[*at].ty == Type::Time || (fields[*at].ty == Type::Date && fields[own].ty != Type::Date)
         });
