@@ -77,7 +77,7 @@ Parameters:
     AllowedValues: [arm64, x86_64]
   MemorySize:
     Type: Number
-    Default: 1024
+    Default: 512
     Description: In MB. CPU follows memory.
     MinValue: 128
     MaxValue: 10240
