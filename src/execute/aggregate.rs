@@ -9,7 +9,7 @@ use super::{Account, Context, Failure, Gap, Prepared, Sink, Step, Table, fill, l
 use crate::catalog::Dataset;
 use crate::dynamo::Stop;
 use crate::expr::{EvalError, Expr, Function, Place, Row, Slot, SortKey, Stage};
-use crate::value::{Days, Value, date_of};
+use crate::value::{Value, date_of};
 
 type Rows = Vec<Vec<Value>>;
 
@@ -42,13 +42,11 @@ fn require_all_data(account: &Account) -> Result<(), Failure> {
     let why = "having, then and lag need all the data";
     match &account.gap {
         Some(Gap::Days { stop, covered }) => {
-            let longest = covered.runs().iter().max_by_key(|(first, last)| last - first).copied();
-            let range =
-                longest.or(Days::all().span()).map(|(first, last)| format!("{} to {}", date_of(first), date_of(last)));
-            Err(Failure::Stopped(
-                stop.clone(),
-                format!("Here {why}. A range that fits one question is {}.", range.unwrap_or_default()),
-            ))
+            let (first, last) =
+                covered.runs().iter().copied().max_by_key(|(first, last)| last - first).unwrap_or_default();
+            let advice =
+                format!("Here {why}. A range that fits one question is {} to {}.", date_of(first), date_of(last));
+            Err(Failure::Stopped(stop.clone(), advice))
         }
         Some(Gap::StaleList(message)) => Err(Failure::Stopped(
             Stop::Fault { message: message.clone(), detail: String::new() },

@@ -293,9 +293,11 @@ impl Binder<'_> {
             }
         };
         let cast = self.cast(value, ty)?;
-        let rounded =
-            |places| cast.clone().binary(Binary::Round(RoundingMode::HalfUp), Expr::Const(Value::integer(places)));
-        Ok(places.map(rounded).unwrap_or_else(|| cast.clone()).typed(ty))
+        Ok(match places {
+            Some(places) => cast.binary(Binary::Round(RoundingMode::HalfUp), Expr::Const(Value::integer(places))),
+            None => cast,
+        }
+        .typed(ty))
     }
 
     /// A unit, written as `day` or `'day'`.

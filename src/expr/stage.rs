@@ -253,7 +253,9 @@ impl Binder<'_> {
         if identity.is_none() || self.link_key(key).is_none() {
             self.slot(Slot::Key(key.clone()));
         }
-        identity.map(|column| self.slot(Slot::Key(Expr::Column(column))));
+        if let Some(column) = identity {
+            self.slot(Slot::Key(Expr::Column(column)));
+        }
     }
 
     /// The column that identifies what a label names.

@@ -36,8 +36,12 @@ impl<'a> Supposed<'a> {
     }
 
     pub fn set_moment(&mut self, calendar: Calendar, instant: Timestamp) -> &Self {
-        calendar.date.map(|column| self.set(column, Value::Date(self.zone.to_datetime(instant).date())));
-        calendar.time.map(|column| self.set(column, Value::Time(instant)));
+        if let Some(column) = calendar.date {
+            self.set(column, Value::Date(self.zone.to_datetime(instant).date()));
+        }
+        if let Some(column) = calendar.time {
+            self.set(column, Value::Time(instant));
+        }
         self
     }
 

@@ -69,10 +69,6 @@ impl Days {
         self.span().is_none_or(|(_, last)| last < LAST_DAY)
     }
 
-    pub fn contains(&self, day: Day) -> bool {
-        self.0.iter().any(|&(first, last)| (first..=last).contains(&day))
-    }
-
     pub fn or(&self, other: &Self) -> Self {
         self.0.iter().chain(&other.0).copied().collect()
     }

@@ -253,3 +253,22 @@ async fn figures_stand_when_only_shown_names_cannot_be_fetched() {
         .await;
     assert_eq!((&result["rows"], &result["complete"]), (&json!([["(customer_id ALFKI)"]]), &json!(false)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn throttling_lowers_the_requests_in_flight() {
+    let seconds = async |throttled: u32| {
+        let (world, started, mut seen) = (world(&[]), Instant::now(), 0);
+        world.front.fail(move |_, _| {
+            seen += 1;
+            Some(if seen <= throttled {
+                Fault::Error(400, "ThrottlingException")
+            } else {
+                Fault::Delay(Duration::from_secs(1))
+            })
+        });
+        world.rows("aggregate_orders", json!({"from": "2026-12-01", "to": "2026-12-15"})).await;
+        started.elapsed().as_secs()
+    };
+    // Six halvings leave one at a time, and each success adds one: 1, 2, 4 and 8.
+    assert_eq!((seconds(0).await, seconds(6).await), (1, 4));
+}
