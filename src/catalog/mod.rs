@@ -155,6 +155,13 @@ impl Catalog {
         self.zone.iana_name().unwrap_or("UTC")
     }
 
+    /// A dataset's named metrics, less those that it has from its parent.
+    pub fn own_metrics<'a>(&'a self, dataset: &'a Dataset) -> impl Iterator<Item = (&'a String, &'a Formula)> {
+        let parent = self.datasets.iter().find(|other| Some(&other.name) == dataset.parent.as_ref());
+        let inherited = move |name: &String| parent?.metrics.get(name).map(|formula| formula.line);
+        dataset.metrics.iter().filter(move |(name, formula)| inherited(name) != Some(formula.line))
+    }
+
     /// Points datasets at other tables, as `DYNASK_TABLES` asks.
     pub fn rename_tables(&mut self, renames: &[(String, String)]) -> Result<(), String> {
         if let Some((unknown, _)) = renames.iter().find(|(from, _)| self.datasets.iter().all(|d| d.table != *from)) {
@@ -216,9 +223,18 @@ impl Dataset {
         blanks.all(|other| other == Some(first)).then_some(first)
     }
 
+    pub fn is_scope(&self, column: ColumnId) -> bool {
+        self.scope.as_ref().is_some_and(|scope| scope.column == column)
+    }
+
+    /// Whether only a question can give a column's value: neither a closed list nor the caller's scope does.
+    pub fn is_open_ended(&self, column: ColumnId) -> bool {
+        self.columns[column].values.is_empty() && !self.is_scope(column)
+    }
+
     /// The closed list of a column's values that callers may learn: never those of the scope.
     pub fn public_values(&self, column: ColumnId) -> &[Value] {
-        if self.scope.as_ref().is_some_and(|scope| scope.column == column) { &[] } else { &self.columns[column].values }
+        if self.is_scope(column) { &[] } else { &self.columns[column].values }
     }
 
     /// The date column and the time column that tell the same day as `column`.

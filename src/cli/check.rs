@@ -14,9 +14,9 @@ use crate::catalog::{Catalog, ColumnId, Dataset, Index, Template};
 use crate::claude::{Allowance, Prompt};
 use crate::dynamo::{Cursor, Layout, Page, Reader, Stop};
 use crate::execute::Scopes;
-use crate::expr::{Binder, Comparison, Expr, Place, Row};
+use crate::expr::{Binder, Comparison, Expr, Row};
 use crate::plan::{self, KeyValue, Need, SortRange, Target};
-use crate::value::{Number, Type, Value, day_of};
+use crate::value::{Number, Type, day_of};
 
 const SAMPLE_UNITS: f64 = 500.0;
 /// Each is planned for, which takes about a millisecond.
@@ -175,13 +175,10 @@ async fn against_items(app: &App, dataset: &Dataset, table: &Table, findings: &m
 
 fn field_finding(dataset: &Dataset, id: ColumnId, rows: &[Row], is_whole: bool) -> Option<String> {
     let (column, name) = (&dataset.columns[id], &dataset.columns[id].name);
-    let is_unreadable = |row: &&Row| match row.places[id] {
-        Place::Item(at) => row.item[at] == Value::Unreadable,
-        Place::Line(at) => row.line[at] == Value::Unreadable,
-        Place::Absent => false,
-    };
-    let (unreadable, missing) =
-        (rows.iter().filter(is_unreadable).count(), rows.iter().filter(|row| row.column(id).is_null()).count());
+    let (unreadable, missing) = (
+        rows.iter().filter(|row| row.is_unreadable(id)).count(),
+        rows.iter().filter(|row| row.column(id).is_null()).count(),
+    );
     let unlisted = rows
         .iter()
         .map(|row| (row.column(id), row.zone))

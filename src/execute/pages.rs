@@ -238,12 +238,7 @@ impl<'a> Pipeline<'a> {
     #[cold]
     fn count_skipped(&self, row: &Row, conditions: &[&Expr], skipped: &mut [u64]) {
         let (dataset, layout) = (self.prepared.query.dataset, &self.prepared.layout);
-        let is_unreadable = |column: ColumnId| match row.places[column] {
-            Place::Item(at) => row.item[at] == Value::Unreadable,
-            Place::Line(at) if row.line.is_empty() => row.each_line().any(|line| line.line[at] == Value::Unreadable),
-            Place::Line(at) => row.line[at] == Value::Unreadable,
-            Place::Absent => false,
-        };
+        let is_unreadable = |column: ColumnId| row.is_unreadable(column);
         let has_bad_lines = layout.lines_cell.is_some_and(|cell| row.item[cell] == Value::Unreadable);
         let in_doubt =
             |condition: &Expr| condition.columns().any(is_unreadable) || (has_bad_lines && condition.looks_at_lines());

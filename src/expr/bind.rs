@@ -51,12 +51,9 @@ pub fn check_config(catalog: &Catalog) -> Result<(), ConfigError> {
                 binder().field(name).map_err(|message| at(formula, message))?;
             }
         }
-        for (name, formula) in &dataset.metrics {
-            // A parent's metric is an error over lines, which only a question that uses it should meet.
-            let parent = catalog.datasets.iter().find(|other| Some(&other.name) == dataset.parent.as_ref());
-            if parent.is_none_or(|parent| parent.metrics.get(name).is_none_or(|own| own.line != formula.line)) {
-                binder().metric_alone(name).map_err(|message| at(formula, message))?;
-            }
+        // A parent's metric is an error over lines, which only a question that uses it should meet.
+        for (name, formula) in catalog.own_metrics(dataset) {
+            binder().metric_alone(name).map_err(|message| at(formula, message))?;
         }
         for formula in dataset.indexes.iter().filter_map(|index| index.condition.as_ref()) {
             binder().condition(&formula.text).map_err(|message| at(formula, message))?;

@@ -59,6 +59,16 @@ impl<'a> Row<'a> {
         if matches!(value, Value::Unreadable) { &Value::Null } else { value }
     }
 
+    /// Whether a column's stored value is not of its type. A line's column, asked of the item, looks at every line.
+    pub fn is_unreadable(&self, column: usize) -> bool {
+        match self.places[column] {
+            Place::Item(at) => self.item[at] == Value::Unreadable,
+            Place::Line(_) if self.line.is_empty() => self.each_line().any(|line| line.is_unreadable(column)),
+            Place::Line(at) => self.line[at] == Value::Unreadable,
+            Place::Absent => false,
+        }
+    }
+
     pub fn each_line(&self) -> impl Iterator<Item = Self> {
         self.lines.chunks_exact(self.line_width).map(|line| Self { line, ..*self })
     }

@@ -52,11 +52,7 @@ impl<'a> Route<'a, '_> {
                 each_with(&fillings, &Vec::from_iter(*first..=*last), |filling, shard| filling.shards.push(*shard));
         }
         let periods = self.periods();
-        let narrow = self.choices.iter().any(|choice| {
-            let dataset = self.facts.dataset;
-            dataset.columns[choice.column].values.is_empty()
-                && dataset.scope.as_ref().is_none_or(|s| s.column != choice.column)
-        });
+        let narrow = self.choices.iter().any(|choice| self.facts.dataset.is_open_ended(choice.column));
         let wanted = if !may_split || self.order.is_some() {
             1
         } else if narrow {
@@ -122,8 +118,9 @@ impl<'a> Route<'a, '_> {
         let past = days.and(&Days::between(FIRST_DAY + 1, self.today));
         let length = past.count().div_ceil(cuts).max(1) as Day;
         let pieces_of = |&(first, last): &(Day, Day)| {
-            let starts: Vec<Day> = (first..=last.min(self.today).max(first)).step_by(length as usize).collect();
-            let starts = if first == FIRST_DAY { vec![first] } else { starts };
+            // A run with no start is not cut.
+            let last_start = if first == FIRST_DAY { first } else { last.min(self.today).max(first) };
+            let starts: Vec<Day> = (first..=last_start).step_by(length as usize).collect();
             let ends: Vec<Day> = starts.iter().skip(1).map(|start| start - 1).chain([last]).collect();
             starts.into_iter().zip(ends)
         };

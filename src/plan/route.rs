@@ -306,7 +306,7 @@ impl<'a, 'n> Route<'a, 'n> {
             });
         let shares = self.choices.iter().map(|choice| {
             let listed = dataset.columns[choice.column].values.len();
-            let is_scope = dataset.scope.as_ref().is_some_and(|scope| scope.column == choice.column);
+            let is_scope = dataset.is_scope(choice.column);
             choice.values.len() as f64
                 / if listed > 0 {
                     listed as f64

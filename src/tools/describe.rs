@@ -43,10 +43,6 @@ pub fn spec(catalog: &Catalog, tool: DatasetTool) -> Spec {
     Spec { name: format!("{verb}_{name}"), description, input_schema }
 }
 
-fn parent<'a>(catalog: &'a Catalog, dataset: &Dataset) -> Option<&'a Dataset> {
-    catalog.datasets.iter().find(|other| Some(&other.name) == dataset.parent.as_ref())
-}
-
 fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
     let own = |(_, field): &(&String, &Field)| field.per_line == dataset.is_lines();
     let fields: Vec<_> =
@@ -63,9 +59,7 @@ fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
         text += &format!("\nInside any_line: {}.", lines.collect::<Vec<_>>().join(", "));
     }
     let keys = dataset.indexes.iter().filter_map(|index| {
-        let is_open = |column: &usize| {
-            dataset.columns[*column].values.is_empty() && dataset.scope.as_ref().is_none_or(|s| s.column != *column)
-        };
+        let is_open = |column: &usize| dataset.is_open_ended(*column);
         let mut columns: Vec<_> =
             index.partition.iter().flat_map(|template| template.columns()).filter(is_open).collect();
         if columns.is_empty() {
@@ -102,11 +96,7 @@ fn describe_field(catalog: &Catalog, dataset: &Dataset, name: &str, field: &Fiel
 }
 
 fn metrics(catalog: &Catalog, dataset: &Dataset) -> String {
-    let inherited = |name: &String, line| {
-        parent(catalog, dataset).and_then(|parent| parent.metrics.get(name)).is_some_and(|m| m.line == line)
-    };
-    let own = dataset.metrics.iter().filter(|(name, formula)| !inherited(name, formula.line));
-    own.map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text)).collect()
+    catalog.own_metrics(dataset).map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text)).collect()
 }
 
 fn parameter(catalog: &Catalog, dataset: &Dataset, kind: Kind, name: &str) -> Json {
