@@ -4,7 +4,11 @@ use std::path::Path;
 
 fn main() {
     let has_own = Path::new("dynask.toml").exists();
-    let chosen = if has_own { "dynask.toml" } else { "examples/shop.toml" };
+    let chosen = if has_own {
+        "dynask.toml"
+    } else {
+        "examples/shop.toml"
+    };
     println!("cargo::rustc-env=DYNASK_COMPILED_CONFIG={chosen}");
     // Naming a file that is absent rebuilds every time. The Lambda build pays that, so that it can never ship the
     // sample by mistake; other builds rely on Cargo's noticing a new file in the package.

@@ -71,8 +71,15 @@ impl Services {
 
     pub async fn from_environment() -> Result<Self, String> {
         let net = Net::new()?;
-        let aws = aws_config::defaults(Self::behavior()).http_client(net.for_sdk()).load().await;
-        Ok(Self { net, tables: aws.clone(), aws })
+        let aws = aws_config::defaults(Self::behavior())
+            .http_client(net.for_sdk())
+            .load()
+            .await;
+        Ok(Self {
+            net,
+            tables: aws.clone(),
+            aws,
+        })
     }
 }
 
@@ -98,7 +105,8 @@ impl App {
         log: Log,
     ) -> Result<Self, String> {
         let tools = Tools::new(&catalog, by_hand)?;
-        let prefix = Prefix::new(&tools.specs, &system_prompt(&catalog)).map_err(|error| error.to_string())?;
+        let prefix = Prefix::new(&tools.specs, &system_prompt(&catalog))
+            .map_err(|error| error.to_string())?;
         let agent = Agent {
             claude: Claude::new(&settings, &services.aws, services.net),
             tools,
@@ -119,7 +127,11 @@ impl App {
     }
 
     /// Builds all that the settings describe.
-    pub async fn start(settings: Settings, by_hand: Vec<Box<dyn Tool>>, log: Log) -> Result<Self, String> {
+    pub async fn start(
+        settings: Settings,
+        by_hand: Vec<Box<dyn Tool>>,
+        log: Log,
+    ) -> Result<Self, String> {
         let catalog = settings.catalog()?;
         if settings.demo {
             #[cfg(feature = "cli")]
@@ -127,14 +139,22 @@ impl App {
             #[cfg(not(feature = "cli"))]
             return Err("DYNASK_DEMO is set, and the Lambda build has no demo. Unset it.".into());
         }
-        Self::new(settings, catalog, Services::from_environment().await?, by_hand, log)
+        Self::new(
+            settings,
+            catalog,
+            Services::from_environment().await?,
+            by_hand,
+            log,
+        )
     }
 
     pub fn session<'a>(&'a self, caller: &'a Caller) -> Result<Session<'a>, Error> {
-        let scopes =
-            Scopes::of(&self.catalog, &caller.claims).map_err(|error| Code::Forbidden.with(error.to_string()))?;
+        let scopes = Scopes::of(&self.catalog, &caller.claims)
+            .map_err(|error| Code::Forbidden.with(error.to_string()))?;
         let limits = &self.settings.limits;
-        let available = caller.available.map_or(limits.timeout, |available| available.min(limits.timeout));
+        let available = caller
+            .available
+            .map_or(limits.timeout, |available| available.min(limits.timeout));
         Ok(Session {
             catalog: &self.catalog,
             dynamo: &self.dynamo,
@@ -149,12 +169,24 @@ impl App {
     }
 
     /// Refuses a question that nothing should be spent on.
-    pub fn admit<'a>(&'a self, request: &Request, caller: &'a Caller) -> Result<Session<'a>, Error> {
-        self.session(caller).and_then(|session| request.check(&self.agent.tools).map(|()| session))
+    pub fn admit<'a>(
+        &'a self,
+        request: &Request,
+        caller: &'a Caller,
+    ) -> Result<Session<'a>, Error> {
+        self.session(caller)
+            .and_then(|session| request.check(&self.agent.tools).map(|()| session))
     }
 
-    pub async fn ask(&self, request: &Request, caller: &Caller, progress: Progress<'_>) -> Result<Reply, Error> {
-        let session = self.admit(request, caller).inspect_err(|error| self.log_refusal("ask", caller, error))?;
+    pub async fn ask(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        progress: Progress<'_>,
+    ) -> Result<Reply, Error> {
+        let session = self
+            .admit(request, caller)
+            .inspect_err(|error| self.log_refusal("ask", caller, error))?;
         let mut record = AskRecord {
             app: self,
             caller,
@@ -170,17 +202,43 @@ impl App {
             outcome = contained(record.conversation.answer(&caller.request_id)) => outcome,
             never = warm_up => never,
         };
-        record.outcome = Some(outcome.as_ref().map(|reply| (reply.status, reply.reason.clone())).map_err(Error::clone));
+        record.outcome = Some(
+            outcome
+                .as_ref()
+                .map(|reply| (reply.status, reply.reason.clone()))
+                .map_err(Error::clone),
+        );
         outcome.map(|reply| {
-            if self.is_scripted { Reply { usage: Usage { model_calls: 0, ..reply.usage }, ..reply } } else { reply }
+            if self.is_scripted {
+                Reply {
+                    usage: Usage {
+                        model_calls: 0,
+                        ..reply.usage
+                    },
+                    ..reply
+                }
+            } else {
+                reply
+            }
         })
     }
 
     /// One call with no model, under a question's budgets.
-    pub async fn call_tool(&self, name: &str, input: &Json, caller: &Caller) -> Result<Evidence, Error> {
+    pub async fn call_tool(
+        &self,
+        name: &str,
+        input: &Json,
+        caller: &Caller,
+    ) -> Result<Evidence, Error> {
         let session = self.session_without_model("tool", caller)?;
         let outcome = contained(self.agent.tools.call(name, input, &session).map(Ok)).await;
-        self.log_call("tool", caller, &session, outcome.as_ref().ok(), outcome.as_ref().err());
+        self.log_call(
+            "tool",
+            caller,
+            &session,
+            outcome.as_ref().ok(),
+            outcome.as_ref().err(),
+        );
         outcome
     }
 
@@ -188,11 +246,23 @@ impl App {
     pub async fn export(&self, name: &str, input: &Json, caller: &Caller) -> Result<Table, Error> {
         let session = self.session_without_model("export", caller)?;
         let outcome = contained(async {
-            let tool = self.agent.tools.dataset_tool(name).map_err(failure_as_error)?;
-            require_whole(tool.run(input, &session, true).await.0.map_err(failure_as_error)?)
+            let tool = self
+                .agent
+                .tools
+                .dataset_tool(name)
+                .map_err(failure_as_error)?;
+            require_whole(
+                tool.run(input, &session, true)
+                    .await
+                    .0
+                    .map_err(failure_as_error)?,
+            )
         });
         let outcome = outcome.await;
-        let account = outcome.as_ref().map(|table| tools::render(table, &self.catalog)).unwrap_or_default();
+        let account = outcome
+            .as_ref()
+            .map(|table| tools::render(table, &self.catalog))
+            .unwrap_or_default();
         self.log_call(
             "export",
             caller,
@@ -203,13 +273,29 @@ impl App {
         outcome
     }
 
-    fn session_without_model<'a>(&'a self, route: &str, caller: &'a Caller) -> Result<Session<'a>, Error> {
-        let session = self.session(caller).inspect_err(|error| self.log_refusal(route, caller, error))?;
-        Ok(Session { deadline: session.deadline.without_closing_turn(), ..session })
+    fn session_without_model<'a>(
+        &'a self,
+        route: &str,
+        caller: &'a Caller,
+    ) -> Result<Session<'a>, Error> {
+        let session = self
+            .session(caller)
+            .inspect_err(|error| self.log_refusal(route, caller, error))?;
+        Ok(Session {
+            deadline: session.deadline.without_closing_turn(),
+            ..session
+        })
     }
 
     pub fn log_refusal(&self, route: &str, caller: &Caller, error: &Error) {
-        self.write_log(caller, Entry { route, error: Some(error), ..Entry::default() });
+        self.write_log(
+            caller,
+            Entry {
+                route,
+                error: Some(error),
+                ..Entry::default()
+            },
+        );
     }
 
     fn log_call(
@@ -221,10 +307,28 @@ impl App {
         error: Option<&Error>,
     ) {
         let reason = call.and_then(Evidence::shortfall);
-        let status = error.is_none().then_some(if reason.is_some() { Status::Partial } else { Status::Complete });
-        let usage = Usage { read_units: Some(session.meter.used()), ..Usage::default() };
+        let status = error.is_none().then_some(if reason.is_some() {
+            Status::Partial
+        } else {
+            Status::Complete
+        });
+        let usage = Usage {
+            read_units: Some(session.meter.used()),
+            ..Usage::default()
+        };
         let calls = call.map(std::slice::from_ref).unwrap_or_default();
-        self.write_log(caller, Entry { route, status, reason, error, calls, usage, ..Entry::default() });
+        self.write_log(
+            caller,
+            Entry {
+                route,
+                status,
+                reason,
+                error,
+                calls,
+                usage,
+                ..Entry::default()
+            },
+        );
     }
 
     fn write_log(&self, caller: &Caller, entry: Entry) {
@@ -233,8 +337,14 @@ impl App {
             .datasets
             .iter()
             .filter_map(|dataset| caller.claims.get_key_value(&dataset.scope.as_ref()?.claim));
-        let scope = confining.map(|(name, value)| (name.clone(), value.clone())).collect();
-        self.log.write(self.settings.function_name.as_deref(), caller, &Entry { scope, ..entry });
+        let scope = confining
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        self.log.write(
+            self.settings.function_name.as_deref(),
+            caller,
+            &Entry { scope, ..entry },
+        );
     }
 }
 
@@ -252,7 +362,11 @@ impl Drop for AskRecord<'_> {
     fn drop(&mut self) {
         let conversation = &self.conversation;
         let (status, reason, error) = match &self.outcome {
-            Some(Ok((status, reason))) => (Some(*status), reason.as_deref(), conversation.fault.as_ref()),
+            Some(Ok((status, reason))) => (
+                Some(*status),
+                reason.as_deref(),
+                conversation.fault.as_ref(),
+            ),
             Some(Err(error)) => (None, None, Some(error)),
             None => (None, Some("caller_left"), None),
         };
@@ -264,7 +378,10 @@ impl Drop for AskRecord<'_> {
             reason,
             error,
             calls: &conversation.evidence,
-            usage: Usage { read_units: Some(self.session.meter.used()), ..conversation.usage() },
+            usage: Usage {
+                read_units: Some(self.session.meter.used()),
+                ..conversation.usage()
+            },
             model_request_ids: &conversation.allowance.request_ids,
         };
         self.app.write_log(self.caller, entry);
@@ -274,7 +391,9 @@ impl Drop for AskRecord<'_> {
 /// A panic fails one request, not the process. Its message has gone to the log already.
 async fn contained<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let outcome = AssertUnwindSafe(Box::pin(work)).catch_unwind().await;
-    outcome.unwrap_or_else(|_| Err(Code::Internal.with("dynask failed on this request. The log has the cause.")))
+    outcome.unwrap_or_else(|_| {
+        Err(Code::Internal.with("dynask failed on this request. The log has the cause."))
+    })
 }
 
 pub fn failure_as_error(failure: Failure) -> Error {
@@ -282,7 +401,9 @@ pub fn failure_as_error(failure: Failure) -> Error {
     match failure {
         Failure::Input(_) => Code::BadCall.with(message),
         Failure::Stopped(Stop::Limit(_), _) => Code::OverBudget.with(message),
-        Failure::Stopped(Stop::Fault { detail, .. }, _) => Code::TableFailed.with(message).because(detail),
+        Failure::Stopped(Stop::Fault { detail, .. }, _) => {
+            Code::TableFailed.with(message).because(detail)
+        }
     }
 }
 
@@ -293,9 +414,9 @@ fn require_whole(table: Table) -> Result<Table, Error> {
             stop.clone(),
             "An export is whole or nothing: try a shorter range.".into(),
         ))),
-        None if table.rows.len() > MAX_EXPORT_ROWS => {
-            Err(Code::OverBudget.with(format!("There are over {MAX_EXPORT_ROWS} rows. Export a shorter range.")))
-        }
+        None if table.rows.len() > MAX_EXPORT_ROWS => Err(Code::OverBudget.with(format!(
+            "There are over {MAX_EXPORT_ROWS} rows. Export a shorter range."
+        ))),
         None => Ok(table),
     }
 }

@@ -47,7 +47,11 @@ impl Code {
     }
 
     pub fn with(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), detail: None }
+        Error {
+            code: self,
+            message: message.into(),
+            detail: None,
+        }
     }
 }
 
@@ -63,7 +67,10 @@ pub struct Error {
 
 impl Error {
     pub fn because(self, detail: impl Into<String>) -> Self {
-        Self { detail: Some(detail.into()), ..self }
+        Self {
+            detail: Some(detail.into()),
+            ..self
+        }
     }
 
     pub fn body(&self) -> serde_json::Value {

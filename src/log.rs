@@ -39,11 +39,19 @@ pub struct Entry<'a> {
 
 impl Log {
     pub fn write(self, function_name: Option<&str>, caller: &Caller, entry: &Entry) {
-        let faults = entry
-            .calls
-            .iter()
-            .filter_map(|call| if let Some(Stop::Fault { detail, .. }) = &call.stop { Some(detail) } else { None });
-        let details: Vec<_> = entry.error.and_then(|error| error.detail.as_ref()).into_iter().chain(faults).collect();
+        let faults = entry.calls.iter().filter_map(|call| {
+            if let Some(Stop::Fault { detail, .. }) = &call.stop {
+                Some(detail)
+            } else {
+                None
+            }
+        });
+        let details: Vec<_> = entry
+            .error
+            .and_then(|error| error.detail.as_ref())
+            .into_iter()
+            .chain(faults)
+            .collect();
         // One write, so that lines of concurrent requests do not mix.
         let text = || format!("{}\n", line(function_name, caller, entry, &details));
         // A closed pipe must not fail the request.
@@ -51,7 +59,9 @@ impl Log {
             Self::Stdout => std::io::stdout().write_all(text().as_bytes()),
             Self::Stderr => std::io::stderr().write_all(text().as_bytes()),
             Self::Details => {
-                details.iter().for_each(|detail| eprintln!("detail: {}", detail.escape_debug()));
+                details
+                    .iter()
+                    .for_each(|detail| eprintln!("detail: {}", detail.escape_debug()));
                 Ok(())
             }
         };
@@ -61,14 +71,32 @@ impl Log {
 fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[&String]) -> Json {
     let now = jiff::Timestamp::now();
     let is_error = entry.status.is_none()
-        && entry.error.is_some_and(|error| error.code.status() >= 500 || error.code == Code::RateLimited);
+        && entry
+            .error
+            .is_some_and(|error| error.code.status() >= 500 || error.code == Code::RateLimited);
     let metrics = [
-        ("Questions", "Count", json!(u8::from(entry.question.is_some()))),
-        ("Partial", "Count", json!(u8::from(entry.status == Some(Status::Partial)))),
+        (
+            "Questions",
+            "Count",
+            json!(u8::from(entry.question.is_some())),
+        ),
+        (
+            "Partial",
+            "Count",
+            json!(u8::from(entry.status == Some(Status::Partial))),
+        ),
         ("Errors", "Count", json!(u8::from(is_error))),
         ("Tokens", "Count", json!(entry.usage.tokens.total())),
-        ("ReadUnits", "Count", json!(entry.usage.read_units.unwrap_or(0.0))),
-        ("Milliseconds", "Milliseconds", json!(caller.arrived.elapsed().as_millis() as u64)),
+        (
+            "ReadUnits",
+            "Count",
+            json!(entry.usage.read_units.unwrap_or(0.0)),
+        ),
+        (
+            "Milliseconds",
+            "Milliseconds",
+            json!(caller.arrived.elapsed().as_millis() as u64),
+        ),
     ];
     let calls = entry.calls.iter().map(|call| {
         let result = call.result.as_ref().unwrap_or(&Json::Null);
@@ -81,7 +109,11 @@ fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[
             "shortfall": call.shortfall(),
         })
     });
-    let names = Json::from_iter(metrics.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})));
+    let names = Json::from_iter(
+        metrics
+            .iter()
+            .map(|(name, unit, _)| json!({"Name": name, "Unit": unit})),
+    );
     let mut line = json!({
         "timestamp": now,
         "level": if is_error { "ERROR" } else { "INFO" },
@@ -104,6 +136,8 @@ fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[
             "CloudWatchMetrics": [{"Namespace": "dynask", "Dimensions": [["FunctionName"]], "Metrics": names}],
         },
     });
-    metrics.into_iter().for_each(|(name, _, value)| line[name] = value);
+    metrics
+        .into_iter()
+        .for_each(|(name, _, value)| line[name] = value);
     line
 }

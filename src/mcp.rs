@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -44,8 +45,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (input, caller) = (call.arguments.unwrap_or_default().into(), (self.caller)());
-        let outcome = context.ct.run_until_cancelled(self.app.call_tool(&call.name, &input, &caller)).await;
-        let result = match outcome.ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))? {
+        let outcome = context
+            .ct
+            .run_until_cancelled(self.app.call_tool(&call.name, &input, &caller))
+            .await;
+        let result = match outcome
+            .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))?
+        {
             Ok(evidence) if evidence.error.is_none() => {
                 CallToolResult::success(vec![ContentBlock::text(evidence.content())])
             }

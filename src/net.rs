@@ -21,11 +21,15 @@ pub const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 
 /// Sends a request. Tests put their own in place, to throw faults while the clock is paused.
 pub trait Transport: Debug + Send + Sync {
-    fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>>;
+    fn send(&self, request: reqwest::Request)
+    -> BoxFuture<'_, Result<reqwest::Response, NetError>>;
 }
 
 impl Transport for reqwest::Client {
-    fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
+    fn send(
+        &self,
+        request: reqwest::Request,
+    ) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
         Box::pin(async { Ok(self.execute(request).await?) })
     }
 }
@@ -42,22 +46,31 @@ impl Net {
 
     /// For an emulator on loopback, which a proxy could not reach.
     pub fn direct() -> Result<Self, String> {
-        Self::build(reqwest::Client::builder().no_proxy(), RootCertStore::empty())
+        Self::build(
+            reqwest::Client::builder().no_proxy(),
+            RootCertStore::empty(),
+        )
     }
 
     fn build(client: reqwest::ClientBuilder, roots: RootCertStore) -> Result<Self, String> {
         let failed = |error: &(dyn std::error::Error + 'static)| {
             format!("The HTTP client could not be set up: {}", describe(error))
         };
-        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().map_err(|error| failed(&error))?;
+        let tls = rustls::ClientConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        let tls = tls
+            .with_safe_default_protocol_versions()
+            .map_err(|error| failed(&error))?;
         let client = client
             .tls_backend_preconfigured(tls.with_root_certificates(roots).with_no_client_auth())
             // A redirect would carry the API key to another host.
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT);
-        Ok(Self(Arc::new(client.build().map_err(|error| failed(&error))?)))
+        Ok(Self(Arc::new(
+            client.build().map_err(|error| failed(&error))?,
+        )))
     }
 
     /// The same client, in the shape that the AWS SDK takes.
@@ -67,11 +80,14 @@ impl Net {
     }
 
     async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, NetError> {
-        let request = request.try_into_http1x()?.map(|body| body.bytes().unwrap_or_default().to_vec());
+        let request = request
+            .try_into_http1x()?
+            .map(|body| body.bytes().unwrap_or_default().to_vec());
         let mut response = self.0.send(request.try_into()?).await?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         // Copying each chunk as it comes frees the connection's buffer for the next, where collecting them would not.
-        let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(1 << 24) as usize);
+        let mut body =
+            Vec::with_capacity(response.content_length().unwrap_or(0).min(1 << 24) as usize);
         while let Some(chunk) = response.chunk().await? {
             body.extend_from_slice(&chunk);
         }
@@ -84,12 +100,17 @@ impl Net {
 impl HttpConnector for Net {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let net = self.clone();
-        HttpConnectorFuture::new(async move { net.exchange(request).await.map_err(ConnectorError::io) })
+        HttpConnectorFuture::new(
+            async move { net.exchange(request).await.map_err(ConnectorError::io) },
+        )
     }
 }
 
 /// An error with its causes, for the log.
 pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -15,16 +15,24 @@ use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::{Value as Json, json};
 
 pub fn serve() {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     runtime.block_on(async {
         let services = Services::from_environment().await.unwrap();
         let (client, net) = (&Client::new(&services.tables), &services.net);
-        lambda_runtime::run(service_fn(|event: LambdaEvent<Json>| answer(client, net, event.payload))).await.unwrap();
+        lambda_runtime::run(service_fn(|event: LambdaEvent<Json>| {
+            answer(client, net, event.payload)
+        }))
+        .await
+        .unwrap();
     });
 }
 
 async fn answer(client: &Client, net: &Net, event: Json) -> Result<Json, Error> {
-    let mut messages = vec![json!({"role": "user", "content": [{"type": "text", "text": event["question"]}]})];
+    let mut messages =
+        vec![json!({"role": "user", "content": [{"type": "text", "text": event["question"]}]})];
     let call = ask(net, &messages).await?;
     let result = json!({"rows": totals(client, &call[0]["input"]).await?});
     messages.push(json!({"role": "assistant", "content": call}));
@@ -41,8 +49,11 @@ async fn ask(net: &Net, messages: &[Json]) -> Result<Json, Error> {
 async fn totals(client: &Client, input: &Json) -> Result<Json, Error> {
     let [first, last]: [Date; 2] = serde_json::from_value(json!([input["from"], input["to"]]))?;
     let read = |day: Date| {
-        let query =
-            client.query().table_name("Orders").index_name("DateIndex").key_condition_expression("order_date = :day");
+        let query = client
+            .query()
+            .table_name("Orders")
+            .index_name("DateIndex")
+            .key_condition_expression("order_date = :day");
         let query = query.expression_attribute_values(":day", AttributeValue::S(day.to_string()));
         query
             .projection_expression("order_status, #total")
@@ -52,7 +63,9 @@ async fn totals(client: &Client, input: &Json) -> Result<Json, Error> {
             .send()
             .try_collect()
     };
-    let mut days = stream::iter(first.series(1.day()).take_while(|day| *day <= last)).map(read).buffer_unordered(32);
+    let mut days = stream::iter(first.series(1.day()).take_while(|day| *day <= last))
+        .map(read)
+        .buffer_unordered(32);
     let mut totals = BTreeMap::<String, (u64, Number)>::new();
     while let Some(items) = days.next().await {
         for mut item in items? {
@@ -62,8 +75,14 @@ async fn totals(client: &Client, input: &Json) -> Result<Json, Error> {
                 continue;
             };
             let (count, sum) = totals.entry(status).or_insert((0, Number::ZERO));
-            (*count, *sum) = (*count + 1, sum.plus(&Number::parse(total.as_bytes()).ok_or("no number")?)?);
+            (*count, *sum) = (
+                *count + 1,
+                sum.plus(&Number::parse(total.as_bytes()).ok_or("no number")?)?,
+            );
         }
     }
-    Ok(totals.iter().map(|(status, (count, sum))| json!([status, count, sum.to_string()])).collect())
+    Ok(totals
+        .iter()
+        .map(|(status, (count, sum))| json!([status, count, sum.to_string()]))
+        .collect())
 }

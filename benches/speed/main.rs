@@ -28,28 +28,75 @@ fn sum() -> Json {
 
 /// Each call's name, tool and input. The datasets `by_month`, `by_shard` and `scanned` are the same orders, reached otherwise.
 fn calls() -> Vec<(&'static str, &'static str, Json)> {
-    let grouped =
-        |key: &str, metric: &str| json!({"group_by": [key], "metrics": [metric], "order_by": ["2 desc"], "limit": 10});
+    let grouped = |key: &str, metric: &str| json!({"group_by": [key], "metrics": [metric], "order_by": ["2 desc"], "limit": 10});
     vec![
         ("sum by status", "aggregate_orders", sum()),
         ("bare count", "aggregate_orders", json!({})),
-        ("list, with a count", "query_orders", json!({"status": "shipped", "fields": ["order_id", "total"]})),
-        ("list of every field", "query_orders", json!({"status": "shipped"})),
-        ("top ten", "query_orders", json!({"fields": ["order_id", "total"], "order_by": ["total desc"], "limit": 10})),
-        ("latest five", "query_orders", json!({"order_by": ["ordered_at desc"], "limit": 5})),
-        ("text match", "aggregate_orders", json!({"where": "country ilike '%an%' and total / 3 > 50"})),
-        ("by week", "aggregate_orders", grouped("date_trunc('week', order_date)", "revenue")),
-        ("by hour", "aggregate_orders", grouped("extract(hour from ordered_at)", "revenue")),
-        ("distinct count", "aggregate_orders", json!({"metrics": ["count(distinct customer_id)"]})),
+        (
+            "list, with a count",
+            "query_orders",
+            json!({"status": "shipped", "fields": ["order_id", "total"]}),
+        ),
+        (
+            "list of every field",
+            "query_orders",
+            json!({"status": "shipped"}),
+        ),
+        (
+            "top ten",
+            "query_orders",
+            json!({"fields": ["order_id", "total"], "order_by": ["total desc"], "limit": 10}),
+        ),
+        (
+            "latest five",
+            "query_orders",
+            json!({"order_by": ["ordered_at desc"], "limit": 5}),
+        ),
+        (
+            "text match",
+            "aggregate_orders",
+            json!({"where": "country ilike '%an%' and total / 3 > 50"}),
+        ),
+        (
+            "by week",
+            "aggregate_orders",
+            grouped("date_trunc('week', order_date)", "revenue"),
+        ),
+        (
+            "by hour",
+            "aggregate_orders",
+            grouped("extract(hour from ordered_at)", "revenue"),
+        ),
+        (
+            "distinct count",
+            "aggregate_orders",
+            json!({"metrics": ["count(distinct customer_id)"]}),
+        ),
         (
             "percentiles",
             "aggregate_orders",
             json!({"metrics": ["median(total)", "percentile_cont(0.95) within group (order by total)"]}),
         ),
-        ("top customers, with names", "aggregate_orders", grouped("customer.name", "sum(total)")),
-        ("a group for each order", "aggregate_orders", grouped("order_id", "sum(total)")),
-        ("lines (2.5 an order)", "aggregate_order_lines", grouped("product_id", "sum(quantity * unit_price)")),
-        ("lines by a linked field", "aggregate_order_lines", grouped("product.category", "sum(quantity * unit_price)")),
+        (
+            "top customers, with names",
+            "aggregate_orders",
+            grouped("customer.name", "sum(total)"),
+        ),
+        (
+            "a group for each order",
+            "aggregate_orders",
+            grouped("order_id", "sum(total)"),
+        ),
+        (
+            "lines (2.5 an order)",
+            "aggregate_order_lines",
+            grouped("product_id", "sum(quantity * unit_price)"),
+        ),
+        (
+            "lines by a linked field",
+            "aggregate_order_lines",
+            grouped("product.category", "sum(quantity * unit_price)"),
+        ),
         ("sum, month partitions", "aggregate_by_month", sum()),
         ("sum, sharded UTC days", "aggregate_by_shard", sum()),
         ("sum, scan", "aggregate_scanned", sum()),
@@ -78,22 +125,39 @@ async fn measure(command: Command, event: &Json, runs: usize) -> Sample {
         samples.push(function.invoke(event).await);
     }
     let each = |figure: fn(&Sample) -> f64| median(samples[1..].iter().map(figure).collect());
-    Sample { ms: each(|sample| sample.ms), cpu_ms: each(|sample| sample.cpu_ms), ..samples.remove(runs) }
+    Sample {
+        ms: each(|sample| sample.ms),
+        cpu_ms: each(|sample| sample.cpu_ms),
+        ..samples.remove(runs)
+    }
 }
 
 async fn beside_the_baseline(services: &Services) {
-    let (small, large) =
-        (question("aggregate_orders", &over(1, sum())), question("aggregate_orders", &over(DAYS, sum())));
-    println!("| | cold start, ms | one day, CPU ms | all days, ms | CPU ms | peak MB |\n|---|--:|--:|--:|--:|--:|");
+    let (small, large) = (
+        question("aggregate_orders", &over(1, sum())),
+        question("aggregate_orders", &over(DAYS, sum())),
+    );
+    println!(
+        "| | cold start, ms | one day, CPU ms | all days, ms | CPU ms | peak MB |\n|---|--:|--:|--:|--:|--:|"
+    );
     let mut answers = Vec::new();
-    for (name, program) in [("plain SDK", std::env::current_exe().unwrap()), ("dynask", DYNASK.into())] {
+    for (name, program) in [
+        ("plain SDK", std::env::current_exe().unwrap()),
+        ("dynask", DYNASK.into()),
+    ] {
         let (day, all) = (
             measure(services.command(&program), &small, 51).await,
             measure(services.command(&program), &large, RUNS).await,
         );
         let mut colds = Vec::new();
         for _ in 0..9 {
-            colds.push(Function::start(services.command(&program)).await.invoke(&small).await.ms);
+            colds.push(
+                Function::start(services.command(&program))
+                    .await
+                    .invoke(&small)
+                    .await
+                    .ms,
+            );
         }
         println!(
             "| {name} | {:.1} | {:.2} | {:.0} | {:.0} | {:.0} |",
@@ -103,9 +167,15 @@ async fn beside_the_baseline(services: &Services) {
             all.cpu_ms,
             all.peak_mb
         );
-        answers.push(serde_json::from_str::<Json>(&all.reply).unwrap()["evidence"][0]["result"]["rows"].take());
+        answers.push(
+            serde_json::from_str::<Json>(&all.reply).unwrap()["evidence"][0]["result"]["rows"]
+                .take(),
+        );
     }
-    assert!(answers[0].is_array() && answers[0] == answers[1], "the two disagree: {answers:?}");
+    assert!(
+        answers[0].is_array() && answers[0] == answers[1],
+        "the two disagree: {answers:?}"
+    );
 }
 
 async fn each_call(services: &Services, word: &str) {
@@ -117,10 +187,21 @@ async fn each_call(services: &Services, word: &str) {
     println!("|---|--:|--:|--:|--:|--:|");
     let mut plain = None;
     for (name, tool, input) in calls().into_iter().filter(|(name, ..)| name.contains(word)) {
-        let small = measure(services.command(DYNASK), &question(tool, &over(DAYS / 10, input.clone())), RUNS).await;
-        let large = measure(services.command(DYNASK), &question(tool, &over(DAYS, input)), RUNS).await;
+        let small = measure(
+            services.command(DYNASK),
+            &question(tool, &over(DAYS / 10, input.clone())),
+            RUNS,
+        )
+        .await;
+        let large = measure(
+            services.command(DYNASK),
+            &question(tool, &over(DAYS, input)),
+            RUNS,
+        )
+        .await;
         assert!(
-            large.reply.contains(r#""status":"complete""#) && large.reply.contains(r#""complete":true"#),
+            large.reply.contains(r#""status":"complete""#)
+                && large.reply.contains(r#""complete":true"#),
             "{}",
             large.reply
         );
@@ -140,7 +221,10 @@ async fn each_way_in(services: &Services) {
         [
             ("direct invoke", question(tool, &input)),
             ("`POST /ask`", gateway("/ask", question(tool, &input))),
-            ("`POST /ask/stream`", gateway("/ask/stream", question(tool, &input))),
+            (
+                "`POST /ask/stream`",
+                gateway("/ask/stream", question(tool, &input)),
+            ),
             (
                 "`POST /mcp`",
                 gateway(
@@ -167,7 +251,10 @@ async fn each_way_in(services: &Services) {
         println!("| {name} | {:.1} | {:.0} |", small.ms, large.ms);
     }
     let run = |days| {
-        let (asked, started) = (question("aggregate_orders", &over(days, sum())), Instant::now());
+        let (asked, started) = (
+            question("aggregate_orders", &over(days, sum())),
+            Instant::now(),
+        );
         assert!(
             services
                 .command(DYNASK)
@@ -187,7 +274,9 @@ fn main() {
     if dynask::settings::runs_in_lambda() {
         return baseline::serve();
     }
-    let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let word = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let services = Services::start().await;
         if word.is_none() {

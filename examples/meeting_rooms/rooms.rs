@@ -40,15 +40,22 @@ impl Tool for Rooms {
         }
     }
 
-    fn call<'a>(&'a self, input: &'a Json, session: &'a Session<'a>) -> BoxFuture<'a, Result<Json, Failure>> {
+    fn call<'a>(
+        &'a self,
+        input: &'a Json,
+        session: &'a Session<'a>,
+    ) -> BoxFuture<'a, Result<Json, Failure>> {
         Box::pin(check(input, session))
     }
 }
 
 async fn check(input: &Json, session: &Session<'_>) -> Result<Json, Failure> {
-    let Wanted { room, from, to } = Wanted::deserialize(input).map_err(|error| Failure::Input(error.to_string()))?;
+    let Wanted { room, from, to } =
+        Wanted::deserialize(input).map_err(|error| Failure::Input(error.to_string()))?;
     if !ROOMS.contains(&room.as_str()) || from >= to || from.date() != to.date() {
-        return Err(Failure::Input(format!("Give one of {ROOMS:?}, and a span within one day.")));
+        return Err(Failure::Input(format!(
+            "Give one of {ROOMS:?}, and a span within one day."
+        )));
     }
     let minute = |time: DateTime| time.strftime("%Y-%m-%dT%H:%M").to_string();
     let query = session
@@ -59,13 +66,24 @@ async fn check(input: &Json, session: &Session<'_>) -> Result<Json, Failure> {
         .key_condition_expression("room = :room AND begins_with(starts_at, :day)")
         .expression_attribute_values(":room", S(room.clone()))
         .expression_attribute_values(":day", S(from.date().to_string()));
-    let bookings = query.into_paginator().items().send().try_collect().await.map_err(|error| Stop::Fault {
-        message: "The table RoomBookings could not be read.".into(),
-        detail: dynask::net::describe(&error),
-    })?;
-    let spans = bookings
-        .iter()
-        .filter_map(|item| Some([item.get("starts_at")?.as_s().ok()?, item.get("ends_at")?.as_s().ok()?]));
-    let in_the_way: Vec<_> = spans.filter(|[start, end]| **start < minute(to) && **end > minute(from)).collect();
+    let bookings = query
+        .into_paginator()
+        .items()
+        .send()
+        .try_collect()
+        .await
+        .map_err(|error| Stop::Fault {
+            message: "The table RoomBookings could not be read.".into(),
+            detail: dynask::net::describe(&error),
+        })?;
+    let spans = bookings.iter().filter_map(|item| {
+        Some([
+            item.get("starts_at")?.as_s().ok()?,
+            item.get("ends_at")?.as_s().ok()?,
+        ])
+    });
+    let in_the_way: Vec<_> = spans
+        .filter(|[start, end]| **start < minute(to) && **end > minute(from))
+        .collect();
     Ok(json!({"room": room, "free": in_the_way.is_empty(), "booked": in_the_way}))
 }

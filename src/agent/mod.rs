@@ -33,15 +33,26 @@ const CLOSING: &str = "No more calls can be made. Answer now from the results so
 
 /// What happens while a question is being answered.
 pub enum Event<'a> {
-    ToolCall { id: &'a str, tool: &'a str, input: &'a Json },
-    ToolResult { id: &'a str, evidence: &'a Evidence },
+    ToolCall {
+        id: &'a str,
+        tool: &'a str,
+        input: &'a Json,
+    },
+    ToolResult {
+        id: &'a str,
+        evidence: &'a Evidence,
+    },
     Text(Text),
 }
 
 pub type Progress<'a> = &'a (dyn Fn(Event) + Sync);
 
 pub fn system_prompt(catalog: &crate::catalog::Catalog) -> String {
-    format!("{}\n{}", include_str!("prompt.md"), crate::tools::guide(catalog))
+    format!(
+        "{}\n{}",
+        include_str!("prompt.md"),
+        crate::tools::guide(catalog)
+    )
 }
 
 /// The parts of a process that answer questions.
@@ -71,7 +82,12 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(agent: &'a Agent, session: &'a Session<'a>, request: &'a Request, progress: Progress<'a>) -> Self {
+    pub fn new(
+        agent: &'a Agent,
+        session: &'a Session<'a>,
+        request: &'a Request,
+        progress: Progress<'a>,
+    ) -> Self {
         Self {
             agent,
             session,
@@ -100,22 +116,35 @@ impl<'a> Conversation<'a> {
         loop {
             if closing.is_none() {
                 closing = self.limit_reached();
-                self.messages.extend(closing.map(|_| user_message([CLOSING.into()])));
+                self.messages
+                    .extend(closing.map(|_| user_message([CLOSING.into()])));
             }
-            let tools_are_off =
-                closing.is_some() || self.request.tool_choice.as_ref().is_some_and(|c| c.kind == Choice::None);
+            let tools_are_off = closing.is_some()
+                || self
+                    .request
+                    .tool_choice
+                    .as_ref()
+                    .is_some_and(|c| c.kind == Choice::None);
             let turn = match self.call_model(tools_are_off).await {
                 Ok(turn) => turn,
                 Err(error) => return (Ending::Failed(error), closing),
             };
             let may_ask_again = !has_asked_again && self.turns < self.agent.limits.turns;
-            match next_step(&turn, Situation { unmet_demand: self.unmet_demand(), tools_are_off, may_ask_again }) {
+            match next_step(
+                &turn,
+                Situation {
+                    unmet_demand: self.unmet_demand(),
+                    tools_are_off,
+                    may_ask_again,
+                },
+            ) {
                 Step::End(ending) => return (ending, closing),
                 Step::RunTools => {
                     self.show(Text::Withdrawn);
                     let results = self.run_tools(&turn).await;
                     self.append(turn);
-                    self.messages.push(json!({"role": "user", "content": results}));
+                    self.messages
+                        .push(json!({"role": "user", "content": results}));
                 }
                 Step::Prompt(text) => {
                     self.show(Text::Withdrawn);
@@ -158,14 +187,23 @@ impl<'a> Conversation<'a> {
 
     fn unmet_demand(&self) -> Option<String> {
         let name = self.request.tool_choice.as_ref()?.name.as_ref();
-        self.request.demand().filter(|_| !self.evidence.iter().any(|call| name.is_none_or(|name| *name == call.tool)))
+        self.request.demand().filter(|_| {
+            !self
+                .evidence
+                .iter()
+                .any(|call| name.is_none_or(|name| *name == call.tool))
+        })
     }
 
     async fn call_model(&mut self, tools_are_off: bool) -> Result<Turn, Error> {
         if Instant::now() >= self.allowance.deadline {
             return Err(Code::Timeout.with("The time was up before Claude could be asked."));
         }
-        let one_at_a_time = self.request.tool_choice.as_ref().is_some_and(|choice| choice.disable_parallel_tool_use);
+        let one_at_a_time = self
+            .request
+            .tool_choice
+            .as_ref()
+            .is_some_and(|choice| choice.disable_parallel_tool_use);
         let tool_choice = match (tools_are_off, one_at_a_time) {
             (true, _) => json!({"type": "none"}),
             (false, true) => json!({"type": "auto", "disable_parallel_tool_use": true}),
@@ -178,13 +216,18 @@ impl<'a> Conversation<'a> {
             input_tokens: self.input_tokens(),
         };
         let show = |text| show(self.progress, &self.has_text_on_screen, text);
-        let turn = self.agent.claude.turn(&prompt, &mut self.allowance, &show).await?;
+        let turn = self
+            .agent
+            .claude
+            .turn(&prompt, &mut self.allowance, &show)
+            .await?;
         self.turns += 1;
         Ok(turn)
     }
 
     fn append(&mut self, turn: Turn) {
-        self.messages.push(json!({"role": "assistant", "content": turn.content}));
+        self.messages
+            .push(json!({"role": "assistant", "content": turn.content}));
         self.counted = (turn.tokens.total(), self.messages.len());
     }
 
@@ -192,34 +235,62 @@ impl<'a> Conversation<'a> {
     async fn run_tools(&mut self, turn: &Turn) -> Vec<Json> {
         let calls = &turn.calls();
         let is_same = |a: &ToolCall, tool: &str, input: &Json| a.name == tool && a.input == input;
-        calls
-            .iter()
-            .for_each(|call| (self.progress)(Event::ToolCall { id: call.id, tool: call.name, input: call.input }));
-        let first_like =
-            |call: &ToolCall| calls.iter().position(|other| is_same(call, other.name, other.input)).unwrap_or(0);
+        calls.iter().for_each(|call| {
+            (self.progress)(Event::ToolCall {
+                id: call.id,
+                tool: call.name,
+                input: call.input,
+            })
+        });
+        let first_like = |call: &ToolCall| {
+            calls
+                .iter()
+                .position(|other| is_same(call, other.name, other.input))
+                .unwrap_or(0)
+        };
         let this = &*self;
         let runs = calls.iter().enumerate().map(|(at, call)| async move {
             if first_like(call) != at {
                 return None;
             }
-            let evidence =
-                match this.evidence.iter().find(|done| done.stop.is_none() && is_same(call, &done.tool, &done.input)) {
-                    Some(done) => Evidence { items_read: None, read_units: None, ..done.clone() },
-                    None if at < MAX_CALLS_A_TURN => this.agent.tools.call(call.name, call.input, this.session).await,
-                    None => Evidence::new(
-                        call.name,
-                        call.input,
-                        Err(Failure::Input(format!("Make at most {MAX_CALLS_A_TURN} calls at once; use group_by."))),
-                    ),
-                };
+            let evidence = match this
+                .evidence
+                .iter()
+                .find(|done| done.stop.is_none() && is_same(call, &done.tool, &done.input))
+            {
+                Some(done) => Evidence {
+                    items_read: None,
+                    read_units: None,
+                    ..done.clone()
+                },
+                None if at < MAX_CALLS_A_TURN => {
+                    this.agent
+                        .tools
+                        .call(call.name, call.input, this.session)
+                        .await
+                }
+                None => Evidence::new(
+                    call.name,
+                    call.input,
+                    Err(Failure::Input(format!(
+                        "Make at most {MAX_CALLS_A_TURN} calls at once; use group_by."
+                    ))),
+                ),
+            };
             for twin in calls.iter().filter(|twin| first_like(twin) == at) {
-                (this.progress)(Event::ToolResult { id: twin.id, evidence: &evidence });
+                (this.progress)(Event::ToolResult {
+                    id: twin.id,
+                    evidence: &evidence,
+                });
             }
             Some(evidence)
         });
         let outcomes = join_all(runs).await;
         // Each result gets an equal share of the tokens that leave room for a closing turn.
-        let spare = self.allowance.tokens_left().saturating_sub(turn.tokens.total() + 2 * MIN_OUTPUT_TOKENS);
+        let spare = self
+            .allowance
+            .tokens_left()
+            .saturating_sub(turn.tokens.total() + 2 * MIN_OUTPUT_TOKENS);
         let share = (spare * BYTES_A_TOKEN) as usize / calls.len();
         let results = calls.iter().filter_map(|call| {
             let evidence = outcomes[first_like(call)].as_ref()?;

@@ -44,19 +44,36 @@ pub struct Reply {
 impl Conversation<'_> {
     pub fn usage(&self) -> Usage {
         let read_units = (!self.session.scopes.is_confined()).then(|| self.session.meter.used());
-        Usage { model_calls: self.turns, tokens: self.allowance.spent(), read_units }
+        Usage {
+            model_calls: self.turns,
+            tokens: self.allowance.spent(),
+            read_units,
+        }
     }
 
-    pub(super) fn reply(&mut self, ending: Ending, limit: Option<Limit>, request_id: &str) -> Result<Reply, Error> {
-        let (question, today) =
-            (&self.request.question, self.session.catalog.zone.to_datetime(self.session.now).date());
+    pub(super) fn reply(
+        &mut self,
+        ending: Ending,
+        limit: Option<Limit>,
+        request_id: &str,
+    ) -> Result<Reply, Error> {
+        let (question, today) = (
+            &self.request.question,
+            self.session
+                .catalog
+                .zone
+                .to_datetime(self.session.now)
+                .date(),
+        );
         let check = |text: &str| figures::unverified(text, question, &self.evidence, today);
         let is_refused = matches!(ending, Ending::Refused);
         let (unverified_figures, text, cut) = match ending {
             Ending::Answered(text) => (check(&text), text, None),
             Ending::Short(text, reason) => (check(&text), text, Some(reason)),
             Ending::Refused => (Vec::new(), String::new(), None),
-            Ending::Failed(error) if self.evidence.iter().all(|call| call.result.is_none()) => return Err(error),
+            Ending::Failed(error) if self.evidence.iter().all(|call| call.result.is_none()) => {
+                return Err(error);
+            }
             Ending::Failed(error) => {
                 let reason = match error.code {
                     Code::Timeout => Limit::Time.code(),
@@ -64,11 +81,20 @@ impl Conversation<'_> {
                     _ => "model_fault",
                 };
                 self.fault = Some(error);
-                (Vec::new(), notice::figures_alone(&self.evidence, question), Some(reason))
+                (
+                    Vec::new(),
+                    notice::figures_alone(&self.evidence, question),
+                    Some(reason),
+                )
             }
         };
         let short = self.calls_that_fell_short();
-        let (status, reason) = match short.iter().find_map(|call| call.shortfall()).or(cut).or(limit.map(Limit::code)) {
+        let (status, reason) = match short
+            .iter()
+            .find_map(|call| call.shortfall())
+            .or(cut)
+            .or(limit.map(Limit::code))
+        {
             _ if is_refused => (Status::Refused, Some("refusal")),
             Some(reason) => (Status::Partial, Some(reason)),
             None if unverified_figures.is_empty() => (Status::Complete, None),
@@ -98,8 +124,13 @@ impl Conversation<'_> {
     fn calls_that_fell_short(&self) -> Vec<&Evidence> {
         let is_whole = |call: &Evidence| call.result.is_some() && call.shortfall().is_none();
         let is_mended = |call: &Evidence| {
-            self.evidence.iter().any(|other| other.tool == call.tool && other.input == call.input && is_whole(other))
+            self.evidence.iter().any(|other| {
+                other.tool == call.tool && other.input == call.input && is_whole(other)
+            })
         };
-        self.evidence.iter().filter(|call| call.shortfall().is_some() && !is_mended(call)).collect()
+        self.evidence
+            .iter()
+            .filter(|call| call.shortfall().is_some() && !is_mended(call))
+            .collect()
     }
 }

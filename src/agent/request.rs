@@ -65,7 +65,10 @@ pub fn read_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, E
         return Err(too_large());
     }
     let refuse = |problem: String| {
-        Code::BadRequest.with(format!("{}. Send JSON such as {example}.", hint::shorten(&problem, 400)))
+        Code::BadRequest.with(format!(
+            "{}. Send JSON such as {example}.",
+            hint::shorten(&problem, 400)
+        ))
     };
     // Windows tools save JSON with a byte order mark.
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
@@ -74,20 +77,31 @@ pub fn read_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, E
         return Err(refuse("The body is not a JSON object in UTF-8".into()));
     }
     let mut json = serde_json::Deserializer::from_slice(body);
-    let read = serde_path_to_error::deserialize(&mut json).map_err(|error| match error.inner().is_data() {
-        true => refuse(error.to_string()),
-        false => refuse(format!("The JSON is broken: {}", error.inner())),
+    let read = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        match error.inner().is_data() {
+            true => refuse(error.to_string()),
+            false => refuse(format!("The JSON is broken: {}", error.inner())),
+        }
     })?;
-    json.end().map(|()| read).map_err(|error| refuse(format!("The JSON is broken: {error}")))
+    json.end()
+        .map(|()| read)
+        .map_err(|error| refuse(format!("The JSON is broken: {error}")))
 }
 
 pub fn too_large() -> Error {
-    Code::TooLarge.with(format!("The body is over {} KB. Send less history.", MAX_BODY_BYTES / 1024))
+    Code::TooLarge.with(format!(
+        "The body is over {} KB. Send less history.",
+        MAX_BODY_BYTES / 1024
+    ))
 }
 
 impl Request {
     pub fn new(question: &str) -> Self {
-        Self { question: question.into(), history: None, tool_choice: None }
+        Self {
+            question: question.into(),
+            history: None,
+            tool_choice: None,
+        }
     }
 
     pub fn from_json(body: &[u8]) -> Result<Self, Error> {
@@ -99,23 +113,38 @@ impl Request {
             return Err(Code::BadRequest.with("question is blank."));
         }
         if self.question.chars().nth(MAX_QUESTION_CHARACTERS).is_some() {
-            return Err(Code::TooLarge.with(format!("question is over {MAX_QUESTION_CHARACTERS} characters.")));
+            return Err(Code::TooLarge.with(format!(
+                "question is over {MAX_QUESTION_CHARACTERS} characters."
+            )));
         }
-        let problem = match self.tool_choice.as_ref().map(|choice| (choice.kind, &choice.name)) {
+        let problem = match self
+            .tool_choice
+            .as_ref()
+            .map(|choice| (choice.kind, &choice.name))
+        {
             Some((Choice::Tool, Some(name))) => tools.position(name).err(),
             Some((Choice::Tool, None) | (_, Some(_))) => {
                 Some("name goes with type \"tool\", and only with that.".into())
             }
             _ => None,
         };
-        problem.map_or(Ok(()), |problem| Err(Code::BadRequest.with(format!("tool_choice: {problem}"))))
+        problem.map_or(Ok(()), |problem| {
+            Err(Code::BadRequest.with(format!("tool_choice: {problem}")))
+        })
     }
 
     /// Current models refuse a forced `tool_choice`, so it is put in words.
     pub fn demand(&self) -> Option<String> {
-        match self.tool_choice.as_ref().map(|choice| (choice.kind, &choice.name))? {
+        match self
+            .tool_choice
+            .as_ref()
+            .map(|choice| (choice.kind, &choice.name))?
+        {
             (Choice::Any, _) => Some("You must call a tool before you answer.".into()),
-            (Choice::Tool, name) => Some(format!("You must call the tool {} before you answer.", name.as_ref()?)),
+            (Choice::Tool, name) => Some(format!(
+                "You must call the tool {} before you answer.",
+                name.as_ref()?
+            )),
             (Choice::Auto | Choice::None, _) => None,
         }
     }
@@ -127,10 +156,19 @@ impl Request {
         for [question, answer, calls] in self.recent_history() {
             messages.push(user_message(opening.drain(..).chain([question])));
             messages.push(json!({"role": "assistant", "content": [text_block(answer)]}));
-            opening.extend((calls != "[]").then(|| format!("(That answer came from these calls: {calls})")));
+            opening.extend(
+                (calls != "[]").then(|| format!("(That answer came from these calls: {calls})")),
+            );
         }
-        let clock = catalog.zone.to_datetime(now).strftime("%A %Y-%m-%d %H:%M").to_string();
-        opening.extend([format!("(It is now {clock} in {}.)", catalog.zone_name()), self.question.clone()]);
+        let clock = catalog
+            .zone
+            .to_datetime(now)
+            .strftime("%A %Y-%m-%d %H:%M")
+            .to_string();
+        opening.extend([
+            format!("(It is now {clock} in {}.)", catalog.zone_name()),
+            self.question.clone(),
+        ]);
         messages.push(user_message(opening.into_iter().chain(self.demand())));
         messages
     }
@@ -145,10 +183,13 @@ impl Request {
             .filter(|turn| !turn.question.trim().is_empty() && !turn.answer.trim().is_empty());
         let texts = newest_first.take(MAX_HISTORY_TURNS).map(|turn| {
             let calls = json!(turn.calls.as_deref().unwrap_or_default()).to_string();
-            [&turn.question, &turn.answer, &calls].map(|text| hint::shorten(text.trim(), MAX_REPLAYED_CHARACTERS))
+            [&turn.question, &turn.answer, &calls]
+                .map(|text| hint::shorten(text.trim(), MAX_REPLAYED_CHARACTERS))
         });
         let fits = |texts: &[String; 3]| {
-            room.checked_sub(texts.iter().map(String::len).sum()).map(|left| room = left).is_some()
+            room.checked_sub(texts.iter().map(String::len).sum())
+                .map(|left| room = left)
+                .is_some()
         };
         let mut kept: Vec<_> = texts.take_while(fits).collect();
         kept.reverse();

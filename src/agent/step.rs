@@ -38,12 +38,18 @@ pub fn next_step(turn: &Turn, situation: Situation) -> Step {
     };
     match turn.stop_reason.as_str() {
         "refusal" => Step::End(Ending::Refused),
-        "tool_use" if has_calls && situation.tools_are_off => failed("Claude called a tool when it had to answer."),
+        "tool_use" if has_calls && situation.tools_are_off => {
+            failed("Claude called a tool when it had to answer.")
+        }
         "tool_use" if has_calls => Step::RunTools,
         "pause_turn" if situation.may_ask_again => Step::Prompt("Go on.".into()),
         "end_turn" | "stop_sequence" | "tool_use" => match situation.unmet_demand {
-            Some(demand) if situation.may_ask_again && !situation.tools_are_off => Step::Prompt(demand),
-            _ if text.is_empty() && situation.may_ask_again => Step::Prompt("Now write your answer.".into()),
+            Some(demand) if situation.may_ask_again && !situation.tools_are_off => {
+                Step::Prompt(demand)
+            }
+            _ if text.is_empty() && situation.may_ask_again => {
+                Step::Prompt("Now write your answer.".into())
+            }
             _ if text.is_empty() => failed("Claude gave no answer."),
             Some(_) => Step::End(Ending::Short(text, "tool_choice_ignored")),
             None => Step::End(Ending::Answered(text)),

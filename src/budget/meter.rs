@@ -62,8 +62,16 @@ pub struct Ticket<'a> {
 
 impl Meter {
     pub fn new(limits: &Limits) -> Self {
-        let state = Mutex::new(State { window: MAX_IN_FLIGHT, ..State::default() });
-        Self { cap: limits.read_units, rate: limits.read_units_per_second, state, changed: Notify::new() }
+        let state = Mutex::new(State {
+            window: MAX_IN_FLIGHT,
+            ..State::default()
+        });
+        Self {
+            cap: limits.read_units,
+            rate: limits.read_units_per_second,
+            state,
+            changed: Notify::new(),
+        }
     }
 
     pub fn rate(&self) -> f64 {
@@ -82,10 +90,28 @@ impl Meter {
     }
 
     /// Waits until a request that may cost `worst` units can start. A lower `rank` goes first.
-    pub async fn admit(&self, rank: usize, lanes: &[Lane], worst: f64) -> Result<Ticket<'_>, Limit> {
-        let lanes: Vec<_> = lanes.iter().copied().chain([Lane { id: 0, units_per_second: self.rate }]).collect();
+    pub async fn admit(
+        &self,
+        rank: usize,
+        lanes: &[Lane],
+        worst: f64,
+    ) -> Result<Ticket<'_>, Limit> {
+        let lanes: Vec<_> = lanes
+            .iter()
+            .copied()
+            .chain([Lane {
+                id: 0,
+                units_per_second: self.rate,
+            }])
+            .collect();
         let turn = self.state().enqueue(rank, &lanes);
-        let mut ticket = Ticket { meter: self, turn, lanes, held: None, used: None };
+        let mut ticket = Ticket {
+            meter: self,
+            turn,
+            lanes,
+            held: None,
+            used: None,
+        };
         loop {
             let changed = self.changed.notified();
             let pause = self.try_start(&mut ticket, worst)?;
@@ -105,12 +131,19 @@ impl Meter {
             return Err(Limit::ReadUnits);
         }
         let pause = state.pause(&ticket.lanes, now);
-        let room = state.in_flight == 0 || (state.in_flight < state.window && spent + state.held < self.cap);
-        let behind = || state.waiting.range(..ticket.turn).any(|(_, lanes)| state.pause(lanes, now).is_zero());
+        let room = state.in_flight == 0
+            || (state.in_flight < state.window && spent + state.held < self.cap);
+        let behind = || {
+            state
+                .waiting
+                .range(..ticket.turn)
+                .any(|(_, lanes)| state.pause(lanes, now).is_zero())
+        };
         if pause.is_zero() && room && !behind() {
             state.waiting.remove(&ticket.turn);
             state.charge(&ticket.lanes, PAGE_UNITS, now);
-            (state.in_flight, state.held, ticket.held) = (state.in_flight + 1, state.held + worst, Some(worst));
+            (state.in_flight, state.held, ticket.held) =
+                (state.in_flight + 1, state.held + worst, Some(worst));
             self.changed.notify_waiters();
         }
         Ok(pause)
@@ -129,18 +162,27 @@ impl State {
     }
 
     fn spare(&self, lane: &Lane, now: Instant) -> f64 {
-        let refilled = |(units, then): &(f64, Instant)| units + (now - *then).as_secs_f64() * lane.units_per_second;
-        self.spare.get(&lane.id).map_or(f64::MAX, refilled).min(lane.units_per_second)
+        let refilled = |(units, then): &(f64, Instant)| {
+            units + (now - *then).as_secs_f64() * lane.units_per_second
+        };
+        self.spare
+            .get(&lane.id)
+            .map_or(f64::MAX, refilled)
+            .min(lane.units_per_second)
     }
 
     fn pause(&self, lanes: &[Lane], now: Instant) -> Duration {
-        let seconds = lanes.iter().map(|lane| -self.spare(lane, now) / lane.units_per_second).fold(0.0, f64::max);
+        let seconds = lanes
+            .iter()
+            .map(|lane| -self.spare(lane, now) / lane.units_per_second)
+            .fold(0.0, f64::max);
         Duration::from_secs_f64(seconds.min(3600.0))
     }
 
     fn charge(&mut self, lanes: &[Lane], units: f64, now: Instant) {
         for lane in lanes {
-            self.spare.insert(lane.id, (self.spare(lane, now) - units, now));
+            self.spare
+                .insert(lane.id, (self.spare(lane, now) - units, now));
         }
     }
 }

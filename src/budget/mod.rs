@@ -70,18 +70,27 @@ impl Deadline {
     /// For a question that must be answered within `available`.
     pub fn within(available: Duration) -> Self {
         let reply = Instant::now() + available - (available / 10).min(MAX_MARGIN);
-        Self { reads: reply - (available / 3).min(MAX_CLOSING), reply }
+        Self {
+            reads: reply - (available / 3).min(MAX_CLOSING),
+            reply,
+        }
     }
 
     /// For a lone tool call, which has no closing turn but still has its result to work out.
     pub fn without_closing_turn(self) -> Self {
-        Self { reads: self.reads + (self.reply - self.reads) * 2 / 3, ..self }
+        Self {
+            reads: self.reads + (self.reply - self.reads) * 2 / 3,
+            ..self
+        }
     }
 }
 
 /// The pause before a retry: `first`, doubling up to `longest`, less a random share so that callers spread out.
 pub fn backoff(failures: u32, first: Duration, longest: Duration) -> Duration {
-    first.saturating_mul(1 << failures.min(16)).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+    first
+        .saturating_mul(1 << failures.min(16))
+        .min(longest)
+        .mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 /// A panic fails one request, so a lock that it held must still serve the rest.

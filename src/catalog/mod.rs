@@ -100,7 +100,10 @@ pub struct Field {
 
 #[derive(Clone, Debug)]
 pub enum Definition {
-    Column { column: ColumnId, default: Option<Value> },
+    Column {
+        column: ColumnId,
+        default: Option<Value>,
+    },
     Computed(Formula),
 }
 
@@ -156,16 +159,32 @@ impl Catalog {
     }
 
     /// A dataset's named metrics, less those that it has from its parent.
-    pub fn own_metrics<'a>(&'a self, dataset: &'a Dataset) -> impl Iterator<Item = (&'a String, &'a Formula)> {
-        let parent = self.datasets.iter().find(|other| Some(&other.name) == dataset.parent.as_ref());
+    pub fn own_metrics<'a>(
+        &'a self,
+        dataset: &'a Dataset,
+    ) -> impl Iterator<Item = (&'a String, &'a Formula)> {
+        let parent = self
+            .datasets
+            .iter()
+            .find(|other| Some(&other.name) == dataset.parent.as_ref());
         let inherited = move |name: &String| parent?.metrics.get(name).map(|formula| formula.line);
-        dataset.metrics.iter().filter(move |(name, formula)| inherited(name) != Some(formula.line))
+        dataset
+            .metrics
+            .iter()
+            .filter(move |(name, formula)| inherited(name) != Some(formula.line))
     }
 
     /// Points datasets at other tables, as `DYNASK_TABLES` asks.
     pub fn rename_tables(&mut self, renames: &[(String, String)]) -> Result<(), String> {
-        if let Some((unknown, _)) = renames.iter().find(|(from, _)| self.datasets.iter().all(|d| d.table != *from)) {
-            let tables = self.datasets.iter().filter(|d| d.parent.is_none()).map(|d| d.table.as_str());
+        if let Some((unknown, _)) = renames
+            .iter()
+            .find(|(from, _)| self.datasets.iter().all(|d| d.table != *from))
+        {
+            let tables = self
+                .datasets
+                .iter()
+                .filter(|d| d.parent.is_none())
+                .map(|d| d.table.as_str());
             return Err(format!(
                 "DYNASK_TABLES names {unknown}, no table of the config. {}",
                 hint::choices(unknown, tables)
@@ -187,7 +206,9 @@ impl Dataset {
 
     /// The fields of a row. Those of an order's lines are not among them: only `any_line` reaches those.
     pub fn row_fields(&self) -> impl Iterator<Item = (&String, &Field)> {
-        self.fields.iter().filter(|(_, field)| self.is_lines() || !field.per_line)
+        self.fields
+            .iter()
+            .filter(|(_, field)| self.is_lines() || !field.per_line)
     }
 
     /// The fields that a link to this dataset offers.
@@ -198,11 +219,19 @@ impl Dataset {
     /// The column of a field that the item itself stores.
     pub fn stored_field(&self, name: &str) -> Result<ColumnId, String> {
         match self.fields.get(name).map(|field| &field.definition) {
-            Some(Definition::Column { column, .. }) if self.columns[*column].stored().is_some() => Ok(*column),
-            Some(_) => Err(format!("{name} is computed or linked, and a stored field is needed here.")),
+            Some(Definition::Column { column, .. }) if self.columns[*column].stored().is_some() => {
+                Ok(*column)
+            }
+            Some(_) => Err(format!(
+                "{name} is computed or linked, and a stored field is needed here."
+            )),
             None => {
                 let names = self.fields.keys().map(String::as_str);
-                Err(format!("{} has no field `{name}`. {}", self.name, hint::choices(name, names)))
+                Err(format!(
+                    "{} has no field `{name}`. {}",
+                    self.name,
+                    hint::choices(name, names)
+                ))
             }
         }
     }
@@ -213,8 +242,11 @@ impl Dataset {
 
     /// The field that alone gives the table's key, if there is one.
     pub fn identity(&self) -> Option<ColumnId> {
-        let mut blanks =
-            self.table_key()?.templates().flat_map(|template| &template.pieces).filter_map(|piece| match piece {
+        let mut blanks = self
+            .table_key()?
+            .templates()
+            .flat_map(|template| &template.pieces)
+            .filter_map(|piece| match piece {
                 Piece::Literal(_) => None,
                 Piece::Field { column, .. } => Some(Some(*column)),
                 _ => Some(None),
@@ -224,7 +256,9 @@ impl Dataset {
     }
 
     pub fn is_scope(&self, column: ColumnId) -> bool {
-        self.scope.as_ref().is_some_and(|scope| scope.column == column)
+        self.scope
+            .as_ref()
+            .is_some_and(|scope| scope.column == column)
     }
 
     /// Whether only a question can give a column's value: neither a closed list nor the caller's scope does.
@@ -234,14 +268,24 @@ impl Dataset {
 
     /// The closed list of a column's values that callers may learn: never those of the scope.
     pub fn public_values(&self, column: ColumnId) -> &[Value] {
-        if self.is_scope(column) { &[] } else { &self.columns[column].values }
+        if self.is_scope(column) {
+            &[]
+        } else {
+            &self.columns[column].values
+        }
     }
 
     /// The date column and the time column that tell the same day as `column`.
     pub fn calendar(&self, column: ColumnId) -> Calendar {
         match self.columns[column].ty {
-            Type::Date => Calendar { date: Some(column), time: self.columns[column].day_of },
-            _ => Calendar { date: self.columns.iter().position(|c| c.day_of == Some(column)), time: Some(column) },
+            Type::Date => Calendar {
+                date: Some(column),
+                time: self.columns[column].day_of,
+            },
+            _ => Calendar {
+                date: self.columns.iter().position(|c| c.day_of == Some(column)),
+                time: Some(column),
+            },
         }
     }
 }

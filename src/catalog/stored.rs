@@ -16,7 +16,10 @@ pub enum Spelling {
     /// Time since 1970, in units of which a second has `10^digits`.
     Epoch { digits: i64 },
     /// A `strftime` pattern. With no zone, the clock could be any on Earth.
-    Pattern { pattern: String, zone: Option<TimeZone> },
+    Pattern {
+        pattern: String,
+        zone: Option<TimeZone>,
+    },
 }
 
 impl Spelling {
@@ -29,7 +32,9 @@ impl Spelling {
             "YYYY-MM-DD" => (ISO_DATE, zone),
             "YYYY/MM/DD" => ("%Y/%m/%d", zone),
             "YYYYMMDD" => ("%Y%m%d", zone),
-            _ if name.contains('%') && strtime::format(name, DateTime::ZERO).is_ok() => (name, zone),
+            _ if name.contains('%') && strtime::format(name, DateTime::ZERO).is_ok() => {
+                (name, zone)
+            }
             _ => {
                 return Err(format!(
                     "`{name}` is no way to store a date or time. Use rfc3339, utc, epoch_seconds, epoch_millis, \
@@ -37,7 +42,10 @@ impl Spelling {
                 ));
             }
         };
-        Ok(Self::Pattern { pattern: pattern.into(), zone })
+        Ok(Self::Pattern {
+            pattern: pattern.into(),
+            zone,
+        })
     }
 
     pub fn render_wall(pattern: &str, wall: DateTime) -> String {
@@ -46,9 +54,15 @@ impl Spelling {
 
     /// How many of year, month, day, hour, minute and second the text gives; `None` unless it sorts as time does.
     pub fn precision(&self) -> Option<usize> {
-        let Self::Pattern { pattern, .. } = self else { return Some(6) };
+        let Self::Pattern { pattern, .. } = self else {
+            return Some(6);
+        };
         let expanded = pattern.replace("%F", ISO_DATE).replace("%T", "%H:%M:%S");
-        let units: String = expanded.split('%').skip(1).filter_map(|rest| rest.chars().next()).collect();
+        let units: String = expanded
+            .split('%')
+            .skip(1)
+            .filter_map(|rest| rest.chars().next())
+            .collect();
         "YmdHMS".starts_with(&units).then_some(units.len())
     }
 }
@@ -68,7 +82,13 @@ pub struct Stored {
 
 impl Stored {
     pub fn at(path: Vec<String>) -> Self {
-        Self { path, spelling: None, cents: false, prefix: String::new(), part: None }
+        Self {
+            path,
+            spelling: None,
+            cents: false,
+            prefix: String::new(),
+            part: None,
+        }
     }
 
     /// Reads the text of an `S` or `N` attribute. `zone` is the shop's.
@@ -79,12 +99,16 @@ impl Stored {
             None if self.prefix.is_empty() => Some(text),
             None => text.strip_prefix(&self.prefix),
         };
-        let Some(text) = text else { return Value::Unreadable };
+        let Some(text) = text else {
+            return Value::Unreadable;
+        };
         let value = match (ty, &self.spelling) {
             (Type::Text, _) => return Value::Text(text.into()),
             (Type::Number, _) => match Number::parse(text.as_bytes()) {
                 Some(number) if !self.cents => return Value::Number(number),
-                cents => cents.and_then(|cents| cents.times(&Number::Small(1, 2)).ok()).map(Value::Number),
+                cents => cents
+                    .and_then(|cents| cents.times(&Number::Small(1, 2)).ok())
+                    .map(Value::Number),
             },
             (_, Some(spelling)) => read_moment(text, spelling, ty, zone),
             _ => Value::parse(text, ty, zone),
@@ -97,11 +121,19 @@ impl Stored {
 fn read_moment(text: &str, spelling: &Spelling, ty: Type, shop_zone: &TimeZone) -> Option<Value> {
     match spelling {
         Spelling::Epoch { digits } => {
-            let micros = Number::parse(text.as_bytes())?.times(&10i64.pow(6 - *digits as u32).into()).ok()?;
-            let micros = micros.rounded(0, bigdecimal::RoundingMode::Floor).ok()?.to_integer()?;
+            let micros = Number::parse(text.as_bytes())?
+                .times(&10i64.pow(6 - *digits as u32).into())
+                .ok()?;
+            let micros = micros
+                .rounded(0, bigdecimal::RoundingMode::Floor)
+                .ok()?
+                .to_integer()?;
             // Seconds read as milliseconds fall in January 1970, and the reverse after the year 5000.
             let is_plausible = (10i64.pow(13)..10i64.pow(17)).contains(&micros.abs());
-            Timestamp::from_microsecond(micros).ok().filter(|_| is_plausible).map(Value::Time)
+            Timestamp::from_microsecond(micros)
+                .ok()
+                .filter(|_| is_plausible)
+                .map(Value::Time)
         }
         Spelling::Pattern { pattern, zone } => {
             let zone = zone.as_ref().unwrap_or(shop_zone);

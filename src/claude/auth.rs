@@ -20,16 +20,28 @@ const KEEP_SECRET_FOR: Duration = Duration::from_secs(3600);
 
 pub enum Auth {
     Key(String),
-    Secret { client: aws_sdk_secretsmanager::Client, id: String, known: Mutex<Option<(String, Instant)>> },
+    Secret {
+        client: aws_sdk_secretsmanager::Client,
+        id: String,
+        known: Mutex<Option<(String, Instant)>>,
+    },
     Role(Box<SdkConfig>),
     Missing,
 }
 
 impl Auth {
     pub fn new(settings: &Settings, aws: &SdkConfig) -> Self {
-        match (settings.provider, &settings.api_key, &settings.api_key_secret) {
+        match (
+            settings.provider,
+            &settings.api_key,
+            &settings.api_key_secret,
+        ) {
             (Provider::Bedrock, ..) => Self::Role(Box::new(aws.clone())),
-            (_, _, Some(id)) => Self::Secret { client: secrets_client(aws), id: id.clone(), known: Mutex::default() },
+            (_, _, Some(id)) => Self::Secret {
+                client: secrets_client(aws),
+                id: id.clone(),
+                known: Mutex::default(),
+            },
             (_, Some(key), _) => Self::Key(key.clone()),
             _ => Self::Missing,
         }
@@ -37,11 +49,16 @@ impl Auth {
 
     pub async fn authorize(&self, request: &mut Request<Bytes>) -> Result<(), Error> {
         if let Self::Role(aws) = self {
-            let failed = Code::Misconfigured
-                .with("The request to Bedrock could not be signed. Set AWS credentials and a region.");
-            return sign_for_bedrock(request, aws).await.map_err(|error| failed.because(describe(&*error)));
+            let failed = Code::Misconfigured.with(
+                "The request to Bedrock could not be signed. Set AWS credentials and a region.",
+            );
+            return sign_for_bedrock(request, aws)
+                .await
+                .map_err(|error| failed.because(describe(&*error)));
         }
-        let unusable = |_| Code::Misconfigured.with("The API key has characters that no key has. Store it again.");
+        let unusable = |_| {
+            Code::Misconfigured.with("The API key has characters that no key has. Store it again.")
+        };
         let mut key = HeaderValue::try_from(self.key().await?).map_err(unusable)?;
         key.set_sensitive(true);
         request.headers_mut().insert("x-api-key", key);
@@ -70,7 +87,9 @@ impl Auth {
 
     /// Drops a key that was refused, and says whether another can be had.
     pub async fn forget_key(&self) -> bool {
-        let Self::Secret { known, .. } = self else { return false };
+        let Self::Secret { known, .. } = self else {
+            return false;
+        };
         *known.lock().await = None;
         true
     }
@@ -81,30 +100,43 @@ fn secrets_client(aws: &SdkConfig) -> aws_sdk_secretsmanager::Client {
         .operation_attempt_timeout(Duration::from_millis(1500))
         .operation_timeout(Duration::from_secs(4));
     aws_sdk_secretsmanager::Client::from_conf(
-        aws_sdk_secretsmanager::config::Builder::from(aws).timeout_config(timeouts.build()).build(),
+        aws_sdk_secretsmanager::config::Builder::from(aws)
+            .timeout_config(timeouts.build())
+            .build(),
     )
 }
 
 async fn fetch_secret(client: &aws_sdk_secretsmanager::Client, id: &str) -> Result<String, Error> {
-    let secret = client.get_secret_value().secret_id(id).send().await.map_err(|error| {
-        let (code, fix) = match error.code() {
-            Some("ResourceNotFoundException") => {
-                (Code::Misconfigured, "It is missing or empty: put the API key in it.")
-            }
-            Some("AccessDeniedException") => {
-                (Code::Misconfigured, "The role lacks secretsmanager:GetSecretValue on it.")
-            }
-            _ => (Code::ModelUnavailable, "Secrets Manager did not answer."),
-        };
-        code.with(format!("The secret that DYNASK_API_KEY_SECRET names could not be read. {fix}"))
+    let secret = client
+        .get_secret_value()
+        .secret_id(id)
+        .send()
+        .await
+        .map_err(|error| {
+            let (code, fix) = match error.code() {
+                Some("ResourceNotFoundException") => (
+                    Code::Misconfigured,
+                    "It is missing or empty: put the API key in it.",
+                ),
+                Some("AccessDeniedException") => (
+                    Code::Misconfigured,
+                    "The role lacks secretsmanager:GetSecretValue on it.",
+                ),
+                _ => (Code::ModelUnavailable, "Secrets Manager did not answer."),
+            };
+            code.with(format!(
+                "The secret that DYNASK_API_KEY_SECRET names could not be read. {fix}"
+            ))
             .because(describe(&error))
-    })?;
+        })?;
     let text = secret.secret_string().unwrap_or_default().trim();
     // The console stores a secret as key and value unless told otherwise.
     let key = match serde_json::from_str::<serde_json::Map<_, _>>(text) {
-        Ok(pairs) if pairs.len() == 1 => {
-            pairs.values().next().and_then(|value| value.as_str()).map(|key| key.trim().to_string())
-        }
+        Ok(pairs) if pairs.len() == 1 => pairs
+            .values()
+            .next()
+            .and_then(|value| value.as_str())
+            .map(|key| key.trim().to_string()),
         Ok(_) => None,
         Err(_) => Some(text.to_string()),
     };
@@ -115,7 +147,12 @@ async fn fetch_secret(client: &aws_sdk_secretsmanager::Client, id: &str) -> Resu
 }
 
 async fn sign_for_bedrock(request: &mut Request<Bytes>, aws: &SdkConfig) -> Result<(), NetError> {
-    let identity = aws.credentials_provider().ok_or("no credentials")?.provide_credentials().await?.into();
+    let identity = aws
+        .credentials_provider()
+        .ok_or("no credentials")?
+        .provide_credentials()
+        .await?
+        .into();
     let parameters = aws_sigv4::sign::v4::SigningParams::builder()
         .identity(&identity)
         .region(aws.region().ok_or("no region")?.as_ref())
@@ -124,9 +161,16 @@ async fn sign_for_bedrock(request: &mut Request<Bytes>, aws: &SdkConfig) -> Resu
         .settings(SigningSettings::default())
         .build()?
         .into();
-    let headers = request.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-    let signable =
-        SignableRequest::new("POST", request.uri().to_string(), headers, SignableBody::Bytes(request.body()))?;
+    let headers = request
+        .headers()
+        .iter()
+        .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+    let signable = SignableRequest::new(
+        "POST",
+        request.uri().to_string(),
+        headers,
+        SignableBody::Bytes(request.body()),
+    )?;
     let (instructions, _) = sign(signable, &parameters)?.into_parts();
     instructions.apply_to_request_http1x(request);
     Ok(())

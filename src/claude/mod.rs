@@ -89,8 +89,12 @@ struct Body<'a> {
 
 impl Prefix {
     pub fn new(tools: &impl Serialize, system: &str) -> serde_json::Result<Self> {
-        let system = json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]);
-        Ok(Self { tools: serde_json::value::to_raw_value(tools)?, system: serde_json::value::to_raw_value(&system)? })
+        let system =
+            json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]);
+        Ok(Self {
+            tools: serde_json::value::to_raw_value(tools)?,
+            system: serde_json::value::to_raw_value(&system)?,
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -124,17 +128,26 @@ impl Claude {
         let (base, version, profile) = match settings.provider {
             Provider::Anthropic => ("https://api.anthropic.com".into(), "2026-10-21", ""),
             // Bedrock takes the newer version only for newer models, and it adds nothing that we use.
-            Provider::Bedrock => {
-                (format!("https://bedrock-runtime.{region}.amazonaws.com/anthropic"), "2023-06-01", "global.anthropic.")
-            }
+            Provider::Bedrock => (
+                format!("https://bedrock-runtime.{region}.amazonaws.com/anthropic"),
+                "2023-06-01",
+                "global.anthropic.",
+            ),
         };
         let model = &settings.model;
         Self {
             net,
             auth: Auth::new(settings, aws),
-            url: format!("{}/v1/messages", settings.base_url.as_ref().unwrap_or(&base)),
+            url: format!(
+                "{}/v1/messages",
+                settings.base_url.as_ref().unwrap_or(&base)
+            ),
             version,
-            model: if model.starts_with("claude-") { format!("{profile}{model}") } else { model.clone() },
+            model: if model.starts_with("claude-") {
+                format!("{profile}{model}")
+            } else {
+                model.clone()
+            },
             // Haiku 4.5 has no effort setting, and refuses one.
             effort: settings
                 .effort
@@ -157,33 +170,42 @@ impl Claude {
     ) -> Result<Turn, Error> {
         let (mut retries, mut has_fresh_key) = (0, false);
         loop {
-            let output_tokens = allowance.tokens_left().saturating_sub(prompt.input_tokens).min(MAX_OUTPUT_TOKENS);
+            let output_tokens = allowance
+                .tokens_left()
+                .saturating_sub(prompt.input_tokens)
+                .min(MAX_OUTPUT_TOKENS);
             if output_tokens < MIN_OUTPUT_TOKENS {
                 return Err(over_budget());
             }
             let deadline = allowance.deadline;
             allowance.assembly = Assembly::of_at_most(output_tokens);
-            let attempt = timeout_at(deadline, self.attempt(prompt, output_tokens, allowance, show)).await;
+            let attempt = timeout_at(
+                deadline,
+                self.attempt(prompt, output_tokens, allowance, show),
+            )
+            .await;
             (allowance.settled, allowance.assembly) = (allowance.spent(), Assembly::default());
-            let Fault { error, retry } =
-                match attempt.unwrap_or_else(|_| Err(Fault::passing(Code::Timeout, "the deadline passed"))) {
-                    Ok(turn)
-                        if turn.stop_reason == "max_tokens"
-                            && output_tokens < MAX_OUTPUT_TOKENS
-                            && turn.text().is_empty() =>
-                    {
-                        return Err(over_budget());
-                    }
-                    Ok(turn) => return Ok(turn),
-                    Err(fault) => fault,
-                };
+            let Fault { error, retry } = match attempt
+                .unwrap_or_else(|_| Err(Fault::passing(Code::Timeout, "the deadline passed")))
+            {
+                Ok(turn)
+                    if turn.stop_reason == "max_tokens"
+                        && output_tokens < MAX_OUTPUT_TOKENS
+                        && turn.text().is_empty() =>
+                {
+                    return Err(over_budget());
+                }
+                Ok(turn) => return Ok(turn),
+                Err(fault) => fault,
+            };
             show(Text::Withdrawn);
             let pause = match retry {
-                Retry::Later(named) if retries < MAX_RETRIES => {
-                    named.unwrap_or_else(|| backoff(retries, Duration::from_millis(400), Duration::from_secs(8)))
-                }
+                Retry::Later(named) if retries < MAX_RETRIES => named.unwrap_or_else(|| {
+                    backoff(retries, Duration::from_millis(400), Duration::from_secs(8))
+                }),
                 Retry::WithFreshKey
-                    if !has_fresh_key && timeout_at(deadline, self.auth.forget_key()).await == Ok(true) =>
+                    if !has_fresh_key
+                        && timeout_at(deadline, self.auth.forget_key()).await == Ok(true) =>
                 {
                     Duration::ZERO
                 }
@@ -208,18 +230,31 @@ impl Claude {
         show: &(dyn Fn(Text) + Sync),
     ) -> Result<Turn, Fault> {
         // Half of what is left, so that a stall leaves time for another try; but never so little that a slow start fails.
-        let silence = ((allowance.deadline - Instant::now()) / 2).clamp(Duration::from_secs(5), MAX_SILENCE);
+        let silence =
+            ((allowance.deadline - Instant::now()) / 2).clamp(Duration::from_secs(5), MAX_SILENCE);
         let stalled = |_| Fault::passing(Code::Timeout, "the stream stalled");
         let request = self.request(prompt, output_tokens).await?;
-        let response = timeout(silence, self.net.0.send(request)).await.map_err(stalled)?;
-        let response = response.map_err(|error| Fault::passing(Code::ModelUnavailable, describe(&*error)))?;
-        let id =
-            ["request-id", "x-amzn-requestid"].iter().find_map(|name| response.headers().get(*name)?.to_str().ok());
+        let response = timeout(silence, self.net.0.send(request))
+            .await
+            .map_err(stalled)?;
+        let response =
+            response.map_err(|error| Fault::passing(Code::ModelUnavailable, describe(&*error)))?;
+        let id = ["request-id", "x-amzn-requestid"]
+            .iter()
+            .find_map(|name| response.headers().get(*name)?.to_str().ok());
         allowance.request_ids.extend(id.map(String::from));
         if !response.status().is_success() {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let body = timeout(silence, response.bytes()).await.ok().and_then(Result::ok).unwrap_or_default();
-            return Err(Fault::of(status, &headers, &serde_json::from_slice(&body).unwrap_or_default()));
+            let body = timeout(silence, response.bytes())
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default();
+            return Err(Fault::of(
+                status,
+                &headers,
+                &serde_json::from_slice(&body).unwrap_or_default(),
+            ));
         }
         let broken = |broken| match broken {
             Broken::Error(body) => Fault::in_stream(&body),
@@ -230,8 +265,15 @@ impl Claude {
         while !assembly.is_stopped()
             && let Some(event) = timeout(silence, events.next()).await.map_err(stalled)?
         {
-            let event = event.map_err(|error| Fault::passing(Code::ModelFailed, describe(&error)))?;
-            if let Some(text) = event.data.map(|data| assembly.take(&data)).transpose().map_err(broken)?.flatten() {
+            let event =
+                event.map_err(|error| Fault::passing(Code::ModelFailed, describe(&error)))?;
+            if let Some(text) = event
+                .data
+                .map(|data| assembly.take(&data))
+                .transpose()
+                .map_err(broken)?
+                .flatten()
+            {
                 show(Text::More(text));
             }
         }
@@ -240,9 +282,15 @@ impl Claude {
         assembly.finish().map_err(broken)
     }
 
-    async fn request(&self, prompt: &Prompt<'_>, max_tokens: u64) -> Result<reqwest::Request, Error> {
+    async fn request(
+        &self,
+        prompt: &Prompt<'_>,
+        max_tokens: u64,
+    ) -> Result<reqwest::Request, Error> {
         let unbuilt = |error: &(dyn std::error::Error + 'static)| {
-            Code::Internal.with("The request to Claude could not be built.").because(describe(error))
+            Code::Internal
+                .with("The request to Claude could not be built.")
+                .because(describe(error))
         };
         let body = Body {
             model: &self.model,
@@ -266,5 +314,7 @@ impl Claude {
 }
 
 fn over_budget() -> Error {
-    Code::OverBudget.with("The question does not fit in DYNASK_MAX_TOKENS. Shorten it or its history, or raise that.")
+    Code::OverBudget.with(
+        "The question does not fit in DYNASK_MAX_TOKENS. Shorten it or its history, or raise that.",
+    )
 }

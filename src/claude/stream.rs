@@ -47,11 +47,17 @@ pub struct ToolCall<'a> {
 
 impl Turn {
     fn blocks(&self, kind: &str) -> impl Iterator<Item = &Json> {
-        self.content.iter().filter(move |block| block["type"] == kind)
+        self.content
+            .iter()
+            .filter(move |block| block["type"] == kind)
     }
 
     pub fn text(&self) -> String {
-        self.blocks("text").filter_map(|block| block["text"].as_str()).collect::<String>().trim().into()
+        self.blocks("text")
+            .filter_map(|block| block["text"].as_str())
+            .collect::<String>()
+            .trim()
+            .into()
     }
 
     pub fn calls(&self) -> Vec<ToolCall<'_>> {
@@ -86,7 +92,10 @@ pub struct Assembly {
 
 impl Assembly {
     pub fn of_at_most(max_output_tokens: u64) -> Self {
-        Self { max_output_tokens, ..Self::default() }
+        Self {
+            max_output_tokens,
+            ..Self::default()
+        }
     }
 
     /// Takes one event's data, and gives the answer text that it adds.
@@ -95,21 +104,28 @@ impl Assembly {
         if self.bytes > MAX_BYTES {
             return Err(Broken::Protocol("the stream is too long"));
         }
-        let event: Json = serde_json::from_str(data).map_err(|_| Broken::Protocol("an event is not JSON"))?;
+        let event: Json =
+            serde_json::from_str(data).map_err(|_| Broken::Protocol("an event is not JSON"))?;
         let index = event["index"].as_u64().map(|index| index as usize);
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
                 self.started = Some(Instant::now());
                 self.note_usage(&event["message"]["usage"]);
             }
-            "content_block_start" if index == Some(self.blocks.len()) && event["content_block"].is_object() => {
-                self.blocks.push((event["content_block"].clone(), String::new()));
+            "content_block_start"
+                if index == Some(self.blocks.len()) && event["content_block"].is_object() =>
+            {
+                self.blocks
+                    .push((event["content_block"].clone(), String::new()));
             }
             "content_block_start" => return Err(Broken::Protocol("a block is out of order")),
             "content_block_delta" => return self.extend(index, &event["delta"]),
             "message_delta" => {
                 self.note_usage(&event["usage"]);
-                self.stop_reason = event["delta"]["stop_reason"].as_str().map(String::from).or(self.stop_reason.take());
+                self.stop_reason = event["delta"]["stop_reason"]
+                    .as_str()
+                    .map(String::from)
+                    .or(self.stop_reason.take());
             }
             "message_stop" => self.is_stopped = true,
             "error" => return Err(Broken::Error(event)),
@@ -119,8 +135,9 @@ impl Assembly {
     }
 
     fn extend(&mut self, index: Option<usize>, delta: &Json) -> Result<Option<String>, Broken> {
-        let (block, input) =
-            index.and_then(|index| self.blocks.get_mut(index)).ok_or(Broken::Protocol("a delta has no block"))?;
+        let (block, input) = index
+            .and_then(|index| self.blocks.get_mut(index))
+            .ok_or(Broken::Protocol("a delta has no block"))?;
         let field = match delta["type"].as_str().unwrap_or_default() {
             "text_delta" => "text",
             "thinking_delta" => "thinking",
@@ -148,8 +165,13 @@ impl Assembly {
 
     /// Usage is cumulative: later figures replace earlier ones.
     fn note_usage(&mut self, usage: &Json) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
-        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let counts = usage
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, count)| count.is_u64());
+        self.usage
+            .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -159,9 +181,17 @@ impl Assembly {
     /// What has been billed so far. A stream that broke never reported its output, and thinking is hidden, so
     /// that is estimated from how long it ran.
     pub fn tokens(&self) -> Tokens {
-        let count = |name: &str| self.usage.get(name).and_then(Json::as_u64).unwrap_or(0).min(u32::MAX.into());
-        let seconds =
-            self.started.filter(|_| self.stop_reason.is_none()).map_or(0.0, |start| start.elapsed().as_secs_f64());
+        let count = |name: &str| {
+            self.usage
+                .get(name)
+                .and_then(Json::as_u64)
+                .unwrap_or(0)
+                .min(u32::MAX.into())
+        };
+        let seconds = self
+            .started
+            .filter(|_| self.stop_reason.is_none())
+            .map_or(0.0, |start| start.elapsed().as_secs_f64());
         let unreported = ((seconds * TOKENS_A_SECOND) as u64).min(self.max_output_tokens);
         Tokens {
             input_tokens: count("input_tokens") + count("cache_creation_input_tokens"),
@@ -171,8 +201,11 @@ impl Assembly {
     }
 
     pub fn finish(&mut self) -> Result<Turn, Broken> {
-        let stop_reason =
-            self.stop_reason.clone().filter(|_| self.is_stopped).ok_or(Broken::Protocol("the stream ended early"))?;
+        let stop_reason = self
+            .stop_reason
+            .clone()
+            .filter(|_| self.is_stopped)
+            .ok_or(Broken::Protocol("the stream ended early"))?;
         let mut content = Vec::new();
         for (mut block, input) in std::mem::take(&mut self.blocks) {
             match serde_json::from_str(&input) {
@@ -183,6 +216,10 @@ impl Assembly {
             }
             content.push(block);
         }
-        Ok(Turn { content, stop_reason, tokens: self.tokens() })
+        Ok(Turn {
+            content,
+            stop_reason,
+            tokens: self.tokens(),
+        })
     }
 }

@@ -29,7 +29,11 @@ pub struct Options {
 pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode> {
     let is_watched = std::io::stdout().is_terminal() && !options.json;
     // The text is written inside the spinner, which can take it back if a retry or a refusal withdraws it.
-    let spinner = if is_watched { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+    let spinner = if is_watched {
+        ProgressBar::new_spinner()
+    } else {
+        ProgressBar::hidden()
+    };
     spinner.set_style(ProgressStyle::with_template("{msg}{spinner}")?);
     if is_watched {
         spinner.enable_steady_tick(Duration::from_millis(100));
@@ -38,17 +42,29 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     let show = |event: Event| {
         let mut written = lock(&written);
         match event {
-            Event::ToolCall { tool, input, .. } => spinner.println(harmless(&format!("→ {tool} {input}"))),
+            Event::ToolCall { tool, input, .. } => {
+                spinner.println(harmless(&format!("→ {tool} {input}")))
+            }
             Event::ToolResult { .. } => {}
             Event::Text(Text::More(text)) => written.push_str(&harmless(&text)),
             Event::Text(Text::Withdrawn) => written.clear(),
         }
         spinner.set_message(written.clone());
     };
-    let outcome = app.ask(&Request::new(&options.question.join(" ")), &Caller::new(claims), &show).await;
+    let outcome = app
+        .ask(
+            &Request::new(&options.question.join(" ")),
+            &Caller::new(claims),
+            &show,
+        )
+        .await;
     spinner.finish_and_clear();
     if options.json {
-        terminal::print_json(&outcome.as_ref().map_or_else(|error| error.body(), |reply| serde_json::json!(reply)));
+        terminal::print_json(
+            &outcome
+                .as_ref()
+                .map_or_else(|error| error.body(), |reply| serde_json::json!(reply)),
+        );
     }
     let reply = outcome?;
     if !options.json {
@@ -65,13 +81,29 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
 }
 
 fn workings(reply: &Reply) -> String {
-    let tables = reply.evidence.iter().filter_map(|call| terminal::table(call.result.as_ref()?));
+    let tables = reply
+        .evidence
+        .iter()
+        .filter_map(|call| terminal::table(call.result.as_ref()?));
     let (usage, status) = (&reply.usage, format!("{:?}", reply.status).to_lowercase());
-    let model =
-        (usage.model_calls > 0).then(|| format!("{} model calls, {} tokens", usage.model_calls, usage.tokens.total()));
-    let cost: Vec<_> = [Some(status), model, usage.read_units.map(|units| format!("{units} read units"))]
-        .into_iter()
-        .flatten()
-        .collect();
-    tables.chain([cost.join(", ")]).map(|part| format!("\n{part}")).collect::<String>() + "\n"
+    let model = (usage.model_calls > 0).then(|| {
+        format!(
+            "{} model calls, {} tokens",
+            usage.model_calls,
+            usage.tokens.total()
+        )
+    });
+    let cost: Vec<_> = [
+        Some(status),
+        model,
+        usage.read_units.map(|units| format!("{units} read units")),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    tables
+        .chain([cost.join(", ")])
+        .map(|part| format!("\n{part}"))
+        .collect::<String>()
+        + "\n"
 }

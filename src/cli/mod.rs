@@ -67,23 +67,33 @@ enum Command {
 }
 
 fn parse_claim(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it like custom:store_id=S1")
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("write it like custom:store_id=S1")
 }
 
 pub async fn run(by_hand: Vec<Box<dyn Tool>>) -> ExitCode {
-    Box::pin(dispatch(Arguments::parse(), by_hand)).await.unwrap_or_else(|error| {
-        eprintln!("dynask: {}", terminal::harmless(&format!("{error:#}")));
-        ExitCode::FAILURE
-    })
+    Box::pin(dispatch(Arguments::parse(), by_hand))
+        .await
+        .unwrap_or_else(|error| {
+            eprintln!("dynask: {}", terminal::harmless(&format!("{error:#}")));
+            ExitCode::FAILURE
+        })
 }
 
 async fn dispatch(arguments: Arguments, by_hand: Vec<Box<dyn Tool>>) -> Result<ExitCode> {
     let mut settings = Settings::from_environment().map_err(Error::msg)?;
-    let own_config = Some(Path::new("dynask.toml")).filter(|path| path.exists()).map(PathBuf::from);
+    let own_config = Some(Path::new("dynask.toml"))
+        .filter(|path| path.exists())
+        .map(PathBuf::from);
     settings.config = arguments.config.or(settings.config.take()).or(own_config);
     settings.demo |= arguments.demo;
     let claims = Claims::from_iter(arguments.claims);
-    let start = async |log| App::start(settings.clone(), by_hand, log).await.map_err(Error::msg);
+    let start = async |log| {
+        App::start(settings.clone(), by_hand, log)
+            .await
+            .map_err(Error::msg)
+    };
     match arguments.command {
         Command::Ask(options) => ask::run(&start(Log::Details).await?, claims, options).await,
         Command::Tool(options) => tool::run(&start(Log::Details).await?, claims, options).await,
@@ -98,16 +108,29 @@ async fn dispatch(arguments: Arguments, by_hand: Vec<Box<dyn Tool>>) -> Result<E
 
 /// A client for the commands that need no config.
 async fn start_tables(settings: &Settings) -> Result<aws_sdk_dynamodb::Client> {
-    let services =
-        if settings.demo { demo::services(settings).await } else { crate::app::Services::from_environment().await };
+    let services = if settings.demo {
+        demo::services(settings).await
+    } else {
+        crate::app::Services::from_environment().await
+    };
     let tables = services.map_err(Error::msg)?.tables;
-    anyhow::ensure!(tables.region().is_some(), "No AWS region is set. Set AWS_REGION, or AWS_PROFILE.");
+    anyhow::ensure!(
+        tables.region().is_some(),
+        "No AWS region is set. Set AWS_REGION, or AWS_PROFILE."
+    );
     Ok(aws_sdk_dynamodb::Client::new(&tables))
 }
 
 async fn mcp(app: App, claims: Claims) -> Result<ExitCode> {
     app.session(&Caller::new(claims.clone()))?;
-    let server = crate::mcp::Server { app: Arc::new(app), caller: Box::new(move || Caller::new(claims.clone())) };
-    server.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    let server = crate::mcp::Server {
+        app: Arc::new(app),
+        caller: Box::new(move || Caller::new(claims.clone())),
+    };
+    server
+        .serve(rmcp::transport::stdio())
+        .await?
+        .waiting()
+        .await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,8 +6,9 @@ use anyhow::{Context, Error, Result, anyhow};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::types::{
-    AttributeValue, KeySchemaElement, KeyType, Projection, ProjectionType, ProvisionedThroughputDescription,
-    ReturnConsumedCapacity, ScalarAttributeType, TimeToLiveStatus,
+    AttributeValue, KeySchemaElement, KeyType, Projection, ProjectionType,
+    ProvisionedThroughputDescription, ReturnConsumedCapacity, ScalarAttributeType,
+    TimeToLiveStatus,
 };
 use futures::future::try_join_all;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -49,13 +50,27 @@ pub struct Keys {
 }
 
 impl Keys {
-    fn new(index: Option<&str>, schema: &[KeySchemaElement], projection: Option<&Projection>) -> Self {
+    fn new(
+        index: Option<&str>,
+        schema: &[KeySchemaElement],
+        projection: Option<&Projection>,
+    ) -> Self {
         let named = |kind: KeyType| {
-            schema.iter().filter(|key| key.key_type == kind).map(|key| key.attribute_name.clone()).collect()
+            schema
+                .iter()
+                .filter(|key| key.key_type == kind)
+                .map(|key| key.attribute_name.clone())
+                .collect()
         };
-        let partial = projection.filter(|projection| projection.projection_type() != Some(&ProjectionType::All));
+        let partial = projection
+            .filter(|projection| projection.projection_type() != Some(&ProjectionType::All));
         let projects = partial.map(|projection| projection.non_key_attributes().to_vec());
-        Self { index: index.map(String::from), partition: named(KeyType::Hash), sort: named(KeyType::Range), projects }
+        Self {
+            index: index.map(String::from),
+            partition: named(KeyType::Hash),
+            sort: named(KeyType::Range),
+            projects,
+        }
     }
 
     pub fn attributes(&self) -> impl Iterator<Item = &String> {
@@ -75,7 +90,10 @@ pub fn table_error<E: ProvideErrorMetadata + std::error::Error + 'static>(
         Some("AccessDeniedException") => {
             anyhow!("These credentials lack dynamodb:{action} on {table}. Grant it, or use others.")
         }
-        _ => anyhow!("{action} of {table} failed. Check the AWS credentials and region. ({})", describe(&error)),
+        _ => anyhow!(
+            "{action} of {table} failed. Check the AWS credentials and region. ({})",
+            describe(&error)
+        ),
     }
 }
 
@@ -93,13 +111,23 @@ pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table>
         .send()
         .await
         .map_err(|error| table_error(name, "DescribeTimeToLive", error))?;
-    let ttl = ttl
-        .time_to_live_description
-        .filter(|ttl| matches!(ttl.time_to_live_status, Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling)));
+    let ttl = ttl.time_to_live_description.filter(|ttl| {
+        matches!(
+            ttl.time_to_live_status,
+            Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling)
+        )
+    });
     // An index that is still being built cannot be read.
-    let global = || table.global_secondary_indexes().iter().filter(|index| index.backfilling != Some(true));
+    let global = || {
+        table
+            .global_secondary_indexes()
+            .iter()
+            .filter(|index| index.backfilling != Some(true))
+    };
     let mut keys = vec![Keys::new(None, table.key_schema(), None)];
-    keys.extend(global().map(|index| Keys::new(index.index_name(), index.key_schema(), index.projection())));
+    keys.extend(
+        global().map(|index| Keys::new(index.index_name(), index.key_schema(), index.projection())),
+    );
     keys.extend(
         table
             .local_secondary_indexes()
@@ -115,8 +143,10 @@ pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table>
         .filter_map(capacity)
         .min();
     let read_rate = least.map(|units| (units as f64 * CAPACITY_SHARE).max(0.5));
-    let numbers =
-        table.attribute_definitions().iter().filter(|attribute| attribute.attribute_type == ScalarAttributeType::N);
+    let numbers = table
+        .attribute_definitions()
+        .iter()
+        .filter(|attribute| attribute.attribute_type == ScalarAttributeType::N);
 
     // A slow table gets a smaller sample, not a longer wait. DynamoDB banks five minutes of unused capacity.
     let read_units = read_rate.map_or(max_units, |rate| max_units.min(rate * 300.0));
@@ -125,17 +155,21 @@ pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table>
         read_units_per_second: read_rate.map_or(1000.0, |rate| rate * 20.0),
         ..Limits::default()
     });
-    let bar = ProgressBar::new(read_units as u64)
-        .with_style(ProgressStyle::with_template("{msg} {bar:30} {pos}/{len} read units")?);
+    let bar = ProgressBar::new(read_units as u64).with_style(ProgressStyle::with_template(
+        "{msg} {bar:30} {pos}/{len} read units",
+    )?);
     bar.set_message(format!("Reading {name}"));
-    let segments = try_join_all((0..SEGMENTS).map(|segment| scan(client, name, segment, &meter, &bar))).await;
+    let segments =
+        try_join_all((0..SEGMENTS).map(|segment| scan(client, name, segment, &meter, &bar))).await;
     bar.finish_and_clear();
     let (items, ends): (Vec<_>, Vec<_>) = segments?.into_iter().unzip();
     let items = items.concat();
     Ok(Table {
         name: name.into(),
         keys,
-        number_keys: numbers.map(|attribute| attribute.attribute_name.clone()).collect(),
+        number_keys: numbers
+            .map(|attribute| attribute.attribute_name.clone())
+            .collect(),
         ttl: ttl.and_then(|ttl| ttl.attribute_name),
         read_rate,
         is_whole: !ends.contains(&false),
@@ -157,8 +191,17 @@ async fn scan(
     meter: &Meter,
     bar: &ProgressBar,
 ) -> Result<(Vec<Json>, bool)> {
-    let scan = client.scan().table_name(table).segment(segment).total_segments(SEGMENTS).limit(PAGE_ITEMS);
-    let (scan, mut items, mut start) = (scan.return_consumed_capacity(ReturnConsumedCapacity::Total), Vec::new(), None);
+    let scan = client
+        .scan()
+        .table_name(table)
+        .segment(segment)
+        .total_segments(SEGMENTS)
+        .limit(PAGE_ITEMS);
+    let (scan, mut items, mut start) = (
+        scan.return_consumed_capacity(ReturnConsumedCapacity::Total),
+        Vec::new(),
+        None,
+    );
     // Ranked by the items read so far, so that the segments keep abreast.
     while let Ok(ticket) = meter.admit(items.len(), &[], PAGE_UNITS).await {
         let page = scan
@@ -168,7 +211,10 @@ async fn scan(
             .await
             .map_err(|error| table_error(table, "Scan", error))?;
         // Empty segments must not use up a small cap before any item is seen.
-        let units = page.consumed_capacity().and_then(|used| used.capacity_units).unwrap_or(PAGE_UNITS);
+        let units = page
+            .consumed_capacity()
+            .and_then(|used| used.capacity_units)
+            .unwrap_or(PAGE_UNITS);
         ticket.settle(if page.count == 0 { 0.0 } else { units });
         bar.set_position(meter.used() as u64);
         items.extend(page.items().iter().map(to_json));
@@ -194,5 +240,8 @@ fn to_json(item: &HashMap<String, AttributeValue>) -> Json {
         }
     }
     let sorted: std::collections::BTreeMap<_, _> = item.iter().collect();
-    sorted.into_iter().map(|(name, value)| (name.clone(), typed(value))).collect()
+    sorted
+        .into_iter()
+        .map(|(name, value)| (name.clone(), typed(value)))
+        .collect()
 }

@@ -25,8 +25,12 @@ pub struct Options {
 
 pub async fn run(app: App, claims: Claims, options: Options) -> Result<ExitCode> {
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await;
-    let listener =
-        listener.with_context(|| format!("Port {} cannot be used. Choose another with --port", options.port))?;
+    let listener = listener.with_context(|| {
+        format!(
+            "Port {} cannot be used. Choose another with --port",
+            options.port
+        )
+    })?;
     eprintln!("dynask is at http://{}", listener.local_addr()?);
     let app = Arc::new(app);
     let routes = axum::Router::new().fallback(move |request: axum::extract::Request| async move {
@@ -41,22 +45,38 @@ pub async fn run(app: App, claims: Claims, options: Options) -> Result<ExitCode>
         })
     });
     // Without this, a small event waits for the acknowledgement of the one before.
-    axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes).await?;
+    axum::serve(
+        listener.tap_io(|socket| drop(socket.set_nodelay(true))),
+        routes,
+    )
+    .await?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Any web page can send to loopback, directly or by pointing its own name there, and this server holds your key.
 async fn accept(request: axum::extract::Request, claims: Claims) -> Result<http::Request, Error> {
     let (caller, (head, body)) = (Caller::new(claims), request.into_parts());
-    let header = |name: &str| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let header = |name: &str| {
+        head.headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
     let host = header("host").unwrap_or_default();
     let is_local = host
         .parse::<::http::uri::Authority>()
         .is_ok_and(|host| ["127.0.0.1", "localhost", "[::1]"].contains(&host.host()));
-    if !is_local || header("origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
+    if !is_local
+        || header("origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host))
+    {
         return Err(Code::Forbidden
             .with("dynask serve answers only its own address, and only its own page. Use http://127.0.0.1."));
     }
-    let body = body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| too_large())?;
-    Ok(http::Request { http: ::http::Request::from_parts(head, body), caller, sign_in: None })
+    let body = body::to_bytes(body, MAX_BODY_BYTES)
+        .await
+        .map_err(|_| too_large())?;
+    Ok(http::Request {
+        http: ::http::Request::from_parts(head, body),
+        caller,
+        sign_in: None,
+    })
 }

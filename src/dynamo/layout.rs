@@ -28,7 +28,11 @@ pub(super) struct Attribute<'a> {
 
 impl<'a> Layout<'a> {
     /// Linked columns get a cell too, which is left for the link to fill.
-    pub fn new(dataset: &'a Dataset, columns: impl IntoIterator<Item = ColumnId>, with_lines: bool) -> Self {
+    pub fn new(
+        dataset: &'a Dataset,
+        columns: impl IntoIterator<Item = ColumnId>,
+        with_lines: bool,
+    ) -> Self {
         let mut layout = Self {
             places: vec![Place::Absent; dataset.columns.len()],
             item_width: 0,
@@ -46,9 +50,15 @@ impl<'a> Layout<'a> {
                 true => (&mut layout.line_width, &mut layout.line),
                 false => (&mut layout.item_width, &mut layout.item),
             };
-            layout.places[id] = if column.per_line { Place::Line(*width) } else { Place::Item(*width) };
+            layout.places[id] = if column.per_line {
+                Place::Line(*width)
+            } else {
+                Place::Item(*width)
+            };
             if let Some(stored) = column.stored() {
-                root.descend(&stored.path).cells.push((*width, stored, column.ty));
+                root.descend(&stored.path)
+                    .cells
+                    .push((*width, stored, column.ty));
             }
             *width += 1;
         }
@@ -62,22 +72,39 @@ impl<'a> Layout<'a> {
     }
 
     pub fn top_level_attributes(&self) -> Vec<&'a str> {
-        self.item.children.iter().map(|attribute| attribute.name).collect()
+        self.item
+            .children
+            .iter()
+            .map(|attribute| attribute.name)
+            .collect()
     }
 
     /// The paths to ask for. DynamoDB refuses two that overlap, so a parent stands for its children.
     pub fn paths(&self) -> Vec<Vec<&'a str>> {
-        self.item.children.iter().flat_map(Attribute::paths).collect()
+        self.item
+            .children
+            .iter()
+            .flat_map(Attribute::paths)
+            .collect()
     }
 }
 
 impl<'a> Attribute<'a> {
     fn descend(&mut self, path: &'a [String]) -> &mut Self {
-        let Some((name, rest)) = path.split_first() else { return self };
-        let at = self.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
-            self.children.push(Self { name, ..Self::default() });
-            self.children.len() - 1
-        });
+        let Some((name, rest)) = path.split_first() else {
+            return self;
+        };
+        let at = self
+            .children
+            .iter()
+            .position(|child| child.name == name)
+            .unwrap_or_else(|| {
+                self.children.push(Self {
+                    name,
+                    ..Self::default()
+                });
+                self.children.len() - 1
+            });
         self.children[at].descend(rest)
     }
 
@@ -85,6 +112,10 @@ impl<'a> Attribute<'a> {
         if self.holds_lines || !self.cells.is_empty() {
             return vec![vec![self.name]];
         }
-        self.children.iter().flat_map(Self::paths).map(|rest| [vec![self.name], rest].concat()).collect()
+        self.children
+            .iter()
+            .flat_map(Self::paths)
+            .map(|rest| [vec![self.name], rest].concat())
+            .collect()
     }
 }

@@ -67,7 +67,9 @@ impl Dynamo {
         let config = aws_sdk_dynamodb::config::Builder::from(aws)
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::disabled())
-            .stalled_stream_protection(aws_sdk_dynamodb::config::StalledStreamProtectionConfig::disabled());
+            .stalled_stream_protection(
+                aws_sdk_dynamodb::config::StalledStreamProtectionConfig::disabled(),
+            );
         Self {
             client: aws_sdk_dynamodb::Client::from_conf(config.build()),
             last_used: Mutex::new(None),
@@ -78,13 +80,20 @@ impl Dynamo {
     /// For requests of one's own, which the SDK retries.
     pub fn client(&self) -> aws_sdk_dynamodb::Client {
         aws_sdk_dynamodb::Client::from_conf(
-            self.client.config().to_builder().retry_config(RetryConfig::standard()).build(),
+            self.client
+                .config()
+                .to_builder()
+                .retry_config(RetryConfig::standard())
+                .build(),
         )
     }
 
     /// Opens a connection unless one is likely to be open. It reads nothing.
     pub async fn warm_up(&self) {
-        if self.mark_used().is_none_or(|before| before.elapsed() > IDLE_TIMEOUT) {
+        if self
+            .mark_used()
+            .is_none_or(|before| before.elapsed() > IDLE_TIMEOUT)
+        {
             request::open_connection(&self.client).await;
         }
     }
@@ -119,26 +128,72 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// Reads of a lower `rank` go first when the budget is short.
-    pub fn new(dataset: &'a Dataset, index: Option<&'a str>, target: &'a Target, rank: usize) -> Self {
-        Self { dataset, index, target, rank, passed: Vec::new(), is_done: false, descending: false, limit: None }
+    pub fn new(
+        dataset: &'a Dataset,
+        index: Option<&'a str>,
+        target: &'a Target,
+        rank: usize,
+    ) -> Self {
+        Self {
+            dataset,
+            index,
+            target,
+            rank,
+            passed: Vec::new(),
+            is_done: false,
+            descending: false,
+            limit: None,
+        }
     }
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(dynamo: &'a Dynamo, meter: &'a Meter, deadline: Instant, zone: &'a TimeZone) -> Self {
-        Self { dynamo, meter, deadline, zone, spent: Mutex::default() }
+    pub fn new(
+        dynamo: &'a Dynamo,
+        meter: &'a Meter,
+        deadline: Instant,
+        zone: &'a TimeZone,
+    ) -> Self {
+        Self {
+            dynamo,
+            meter,
+            deadline,
+            zone,
+            spent: Mutex::default(),
+        }
     }
 
     pub fn spent(&self) -> Spent {
         *lock(&self.spent)
     }
 
-    pub async fn next_page(&self, cursor: &mut Cursor<'_>, layout: &Layout<'_>) -> Result<Page, Stop> {
-        let Cursor { dataset, index, target, limit, descending, .. } = *cursor;
-        let request = Request::Page { index, target, start: cursor.passed.last().cloned(), limit, descending };
+    pub async fn next_page(
+        &self,
+        cursor: &mut Cursor<'_>,
+        layout: &Layout<'_>,
+    ) -> Result<Page, Stop> {
+        let Cursor {
+            dataset,
+            index,
+            target,
+            limit,
+            descending,
+            ..
+        } = *cursor;
+        let request = Request::Page {
+            index,
+            target,
+            start: cursor.passed.last().cloned(),
+            limit,
+            descending,
+        };
         let next = |page: &Page| page.rest.as_ref().map(from_json);
-        let is_new = |page: &Page| next(page).is_none_or(|key| key.is_some_and(|key| !cursor.passed.contains(&key)));
-        let page = self.fetch(dataset, &request, layout, cursor.rank, is_new).await?;
+        let is_new = |page: &Page| {
+            next(page).is_none_or(|key| key.is_some_and(|key| !cursor.passed.contains(&key)))
+        };
+        let page = self
+            .fetch(dataset, &request, layout, cursor.rank, is_new)
+            .await?;
         cursor.is_done = page.rest.is_none();
         cursor.passed.extend(next(&page).flatten());
         Ok(page)
@@ -151,31 +206,51 @@ impl<'a> Reader<'a> {
         keys: &[Vec<KeyValue>],
         layout: &'s Layout<'s>,
     ) -> impl Stream<Item = Result<Vec<Page>, Stop>> + use<'s, 'a> {
-        let batches: Vec<_> =
-            keys.chunks(BATCH_KEYS).map(|keys| keys.iter().map(|key| request::key_of(key)).collect()).collect();
-        stream::iter(batches).map(move |keys| self.batch(dataset, keys, layout)).buffer_unordered(BATCHES_AT_ONCE)
+        let batches: Vec<_> = keys
+            .chunks(BATCH_KEYS)
+            .map(|keys| keys.iter().map(|key| request::key_of(key)).collect())
+            .collect();
+        stream::iter(batches)
+            .map(move |keys| self.batch(dataset, keys, layout))
+            .buffer_unordered(BATCHES_AT_ONCE)
     }
 
-    async fn batch(&self, dataset: &Dataset, mut keys: Vec<Key>, layout: &Layout<'_>) -> Result<Vec<Page>, Stop> {
+    async fn batch(
+        &self,
+        dataset: &Dataset,
+        mut keys: Vec<Key>,
+        layout: &Layout<'_>,
+    ) -> Result<Vec<Page>, Stop> {
         let unprocessed = |page: &Page| -> Option<Vec<Key>> {
-            let Some(rest) = &page.rest else { return Some(Vec::new()) };
-            rest.as_object()?.values().next()?["Keys"].as_array()?.iter().map(from_json).collect()
+            let Some(rest) = &page.rest else {
+                return Some(Vec::new());
+            };
+            rest.as_object()?.values().next()?["Keys"]
+                .as_array()?
+                .iter()
+                .map(from_json)
+                .collect()
         };
         let mut pages = Vec::new();
         loop {
             let asked = keys.len();
             // A batch that serves no key at all is a failure, and is retried as one.
             let progresses = |page: &Page| {
-                unprocessed(page).is_some_and(|left| left.len() < asked && left.len() + page.count <= asked)
+                unprocessed(page)
+                    .is_some_and(|left| left.len() < asked && left.len() + page.count <= asked)
             };
-            let page = self.fetch(dataset, &Request::Batch(keys), layout, 0, progresses).await?;
+            let page = self
+                .fetch(dataset, &Request::Batch(keys), layout, 0, progresses)
+                .await?;
             keys = unprocessed(&page).unwrap_or_default();
             pages.push(page);
             if keys.is_empty() {
                 return Ok(pages);
             }
             self.meter.slow_down();
-            timeout_at(self.deadline, sleep(pause(0))).await.map_err(|_| Stop::Limit(Limit::Time))?;
+            timeout_at(self.deadline, sleep(pause(0)))
+                .await
+                .map_err(|_| Stop::Limit(Limit::Time))?;
         }
     }
 
@@ -196,7 +271,10 @@ impl<'a> Reader<'a> {
                     Err(failed) => failed,
                 };
                 let (message, is_passing) = self.judge(&failed, dataset, request);
-                last_fault = Some(Stop::Fault { message, detail: failed.detail });
+                last_fault = Some(Stop::Fault {
+                    message,
+                    detail: failed.detail,
+                });
                 if !is_passing {
                     break;
                 }
@@ -223,10 +301,18 @@ impl<'a> Reader<'a> {
             Request::Page { .. } => PAGE_UNITS,
             Request::Batch(keys) => (keys.len() as f64 * ITEM_UNITS).min(BATCH_UNITS),
         };
-        let ticket = self.meter.admit(rank, &self.lanes(dataset, request), worst).await.map_err(Stop::Limit)?;
+        let ticket = self
+            .meter
+            .admit(rank, &self.lanes(dataset, request), worst)
+            .await
+            .map_err(Stop::Limit)?;
         self.check_time()?;
         self.dynamo.mark_used();
-        let sent = timeout(ATTEMPT_TIMEOUT, request::send(&self.dynamo.client, &dataset.table, request, layout)).await;
+        let sent = timeout(
+            ATTEMPT_TIMEOUT,
+            request::send(&self.dynamo.client, &dataset.table, request, layout),
+        )
+        .await;
         let body = match sent.unwrap_or_else(|_| Err(unanswered("no answer in time"))) {
             Ok(body) => body,
             Err(failed) => {
@@ -242,24 +328,36 @@ impl<'a> Reader<'a> {
         if let Ok(page) = &page {
             ticket.settle(page.units);
             let mut spent = lock(&self.spent);
-            *spent = Spent { items: spent.items + page.count as u64, units: spent.units + page.units };
+            *spent = Spent {
+                items: spent.items + page.count as u64,
+                units: spent.units + page.units,
+            };
         }
         Ok(page.map_err(|error| unanswered(&error.to_string())))
     }
 
     /// A timer fires only when the task yields, which a run of pages that have already arrived does not.
     fn check_time(&self) -> Result<(), Stop> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Stop::Limit(Limit::Time)) }
+        if Instant::now() < self.deadline {
+            Ok(())
+        } else {
+            Err(Stop::Limit(Limit::Time))
+        }
     }
 
     fn lanes(&self, dataset: &Dataset, request: &Request) -> Vec<Lane> {
         let hasher = foldhash::quality::FixedState::default();
-        let table = dataset
-            .read_rate
-            .map(|rate| Lane { id: hasher.hash_one((&dataset.table, rate.to_bits())), units_per_second: rate });
+        let table = dataset.read_rate.map(|rate| Lane {
+            id: hasher.hash_one((&dataset.table, rate.to_bits())),
+            units_per_second: rate,
+        });
         let key = match request {
             // One partition serves 3,000 units a second in all, and the shop needs most of them.
-            Request::Page { index, target: Target::Query { partition, .. }, .. } => Some(Lane {
+            Request::Page {
+                index,
+                target: Target::Query { partition, .. },
+                ..
+            } => Some(Lane {
                 id: hasher.hash_one((&dataset.table, index, partition)),
                 units_per_second: self.meter.rate() / 3.0,
             }),
@@ -271,13 +369,24 @@ impl<'a> Reader<'a> {
     /// What to say of a failure, and whether it may pass.
     fn judge(&self, failed: &Failed, dataset: &Dataset, request: &Request) -> (String, bool) {
         let (action, index) = match request {
-            Request::Page { index, target: Target::Query { .. }, .. } => ("Query", *index),
+            Request::Page {
+                index,
+                target: Target::Query { .. },
+                ..
+            } => ("Query", *index),
             Request::Page { index, .. } => ("Scan", *index),
             Request::Batch(_) => ("BatchGetItem", None),
         };
-        let place = index.map_or(String::new(), |index| format!("index {index} of ")) + "table " + &dataset.table;
+        let place = index.map_or(String::new(), |index| format!("index {index} of "))
+            + "table "
+            + &dataset.table;
         let lasting = match (failed.code.as_deref().unwrap_or_default(), failed.status) {
-            ("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded", _) => {
+            (
+                "ProvisionedThroughputExceededException"
+                | "ThrottlingException"
+                | "RequestLimitExceeded",
+                _,
+            ) => {
                 self.meter.slow_down();
                 return (format!("DynamoDB is throttling {place}."), true);
             }
@@ -291,10 +400,16 @@ impl<'a> Reader<'a> {
                 format!("The role lacks dynamodb:{action} on {place}, or kms:Decrypt on its key.")
             }
             ("ValidationException", _) => {
-                format!("The config does not match {place}, or it does not exist. Run `dynask check`.")
+                format!(
+                    "The config does not match {place}, or it does not exist. Run `dynask check`."
+                )
             }
-            (_, Some(400..500)) => format!("DynamoDB refused the request for {place}. Check the AWS credentials."),
-            _ if !failed.was_sent => "No request could be sent to DynamoDB. Set AWS credentials and a region.".into(),
+            (_, Some(400..500)) => {
+                format!("DynamoDB refused the request for {place}. Check the AWS credentials.")
+            }
+            _ if !failed.was_sent => {
+                "No request could be sent to DynamoDB. Set AWS credentials and a region.".into()
+            }
             _ => return (format!("DynamoDB did not answer for {place}."), true),
         };
         (lasting, false)
@@ -302,7 +417,12 @@ impl<'a> Reader<'a> {
 }
 
 fn unanswered(detail: &str) -> Failed {
-    Failed { code: None, status: None, was_sent: true, detail: detail.into() }
+    Failed {
+        code: None,
+        status: None,
+        was_sent: true,
+        detail: detail.into(),
+    }
 }
 
 fn pause(failures: u32) -> Duration {

@@ -34,13 +34,22 @@ impl From<JiterError> for Malformed {
 impl Page {
     /// Reads the body of a Query, Scan or BatchGetItem.
     pub fn decode(body: &[u8], layout: &Layout, zone: &TimeZone) -> Result<Self, Malformed> {
-        let mut decoder = Decoder { json: Jiter::new(body), layout, zone, page: Self::default() };
+        let mut decoder = Decoder {
+            json: Jiter::new(body),
+            layout,
+            zone,
+            page: Self::default(),
+        };
         decoder.response(body).map(|()| decoder.page)
     }
 
     /// The range of `lines` that holds one item's.
     pub fn lines_of(&self, item: usize) -> std::ops::Range<usize> {
-        let end = |item: Option<usize>| item.and_then(|item| self.line_ends.get(item)).copied().unwrap_or(0);
+        let end = |item: Option<usize>| {
+            item.and_then(|item| self.line_ends.get(item))
+                .copied()
+                .unwrap_or(0)
+        };
         end(item.checked_sub(1))..end(Some(item))
     }
 
@@ -88,16 +97,22 @@ impl Decoder<'_> {
                     let start = self.json.current_index();
                     self.json.next_skip()?;
                     let value: serde_json::Value =
-                        serde_json::from_slice(&body[start..self.json.current_index()]).map_err(|_| Malformed)?;
+                        serde_json::from_slice(&body[start..self.json.current_index()])
+                            .map_err(|_| Malformed)?;
                     match name.as_str() {
-                        "Count" => stated = value.as_u64().and_then(|count| usize::try_from(count).ok()),
+                        "Count" => {
+                            stated = value.as_u64().and_then(|count| usize::try_from(count).ok())
+                        }
                         "LastEvaluatedKey" | "UnprocessedKeys" => {
-                            self.page.rest =
-                                Some(value).filter(|rest| rest.as_object().is_some_and(|keys| !keys.is_empty()));
+                            self.page.rest = Some(value).filter(|rest| {
+                                rest.as_object().is_some_and(|keys| !keys.is_empty())
+                            });
                         }
                         "ConsumedCapacity" => {
-                            self.page.units =
-                                value.get(0).unwrap_or(&value)["CapacityUnits"].as_f64().unwrap_or(0.0).max(0.0)
+                            self.page.units = value.get(0).unwrap_or(&value)["CapacityUnits"]
+                                .as_f64()
+                                .unwrap_or(0.0)
+                                .max(0.0)
                         }
                         _ => {}
                     }
@@ -120,7 +135,9 @@ impl Decoder<'_> {
         let mut next = self.json.next_array()?;
         while next.is_some() {
             let start = self.page.items.len();
-            self.page.items.resize_with(start + self.layout.item_width, Value::default);
+            self.page
+                .items
+                .resize_with(start + self.layout.item_width, Value::default);
             self.map(&self.layout.item, Start::Item(start))?;
             if self.layout.lines_cell.is_some() {
                 self.page.line_ends.push(self.page.lines.len());
@@ -155,7 +172,9 @@ impl Decoder<'_> {
             }
             b"L" if attribute.holds_lines && attribute.cells.is_empty() => self.lines()?,
             b"S" | b"N" | b"BOOL"
-                if attribute.children.is_empty() && !attribute.holds_lines && !attribute.cells.is_empty() =>
+                if attribute.children.is_empty()
+                    && !attribute.holds_lines
+                    && !attribute.cells.is_empty() =>
             {
                 let text = match self.json.peek()? {
                     Peek::String => self.json.known_str()?,
@@ -173,14 +192,20 @@ impl Decoder<'_> {
                 self.unreadable(attribute, start, true);
             }
         }
-        if self.json.next_key_bytes()?.is_some() { Err(Malformed) } else { Ok(()) }
+        if self.json.next_key_bytes()?.is_some() {
+            Err(Malformed)
+        } else {
+            Ok(())
+        }
     }
 
     fn lines(&mut self) -> Result<(), Malformed> {
         let mut next = self.json.next_array()?;
         while next.is_some() {
             let start = self.page.lines.len();
-            self.page.lines.resize_with(start + self.layout.line_width, Value::default);
+            self.page
+                .lines
+                .resize_with(start + self.layout.line_width, Value::default);
             self.attribute(&self.layout.line, Start::Line(start))?;
             next = self.json.array_step()?;
         }
@@ -189,12 +214,20 @@ impl Decoder<'_> {
 
     fn unreadable(&mut self, attribute: &Attribute, start: Start, with_children: bool) {
         let lines_cell = self.layout.lines_cell.filter(|_| attribute.holds_lines);
-        for cell in attribute.cells.iter().map(|(cell, ..)| *cell).chain(lines_cell) {
+        for cell in attribute
+            .cells
+            .iter()
+            .map(|(cell, ..)| *cell)
+            .chain(lines_cell)
+        {
             *self.page.cell(start, cell) = Value::Unreadable;
             self.page.has_unreadable = true;
         }
         if with_children {
-            attribute.children.iter().for_each(|child| self.unreadable(child, start, true));
+            attribute
+                .children
+                .iter()
+                .for_each(|child| self.unreadable(child, start, true));
         }
     }
 }

@@ -23,7 +23,13 @@ use crate::plan::{KeyValue, SortRange, Target};
 pub type Key = HashMap<String, AttributeValue>;
 
 pub enum Request<'a> {
-    Page { index: Option<&'a str>, target: &'a Target, start: Option<Key>, limit: Option<i32>, descending: bool },
+    Page {
+        index: Option<&'a str>,
+        target: &'a Target,
+        start: Option<Key>,
+        limit: Option<i32>,
+        descending: bool,
+    },
     Batch(Vec<Key>),
 }
 
@@ -39,7 +45,10 @@ pub struct Failed {
 }
 
 pub fn key_of(values: &[KeyValue]) -> Key {
-    values.iter().map(|value| (value.attribute.clone(), attribute_value(value))).collect()
+    values
+        .iter()
+        .map(|value| (value.attribute.clone(), attribute_value(value)))
+        .collect()
 }
 
 /// A key or an item, as a response spells it.
@@ -55,11 +64,18 @@ pub fn from_json(item: &serde_json::Value) -> Option<Key> {
             _ => return None,
         })
     }
-    item.as_object()?.iter().map(|(name, typed)| Some((name.clone(), value(typed)?))).collect()
+    item.as_object()?
+        .iter()
+        .map(|(name, typed)| Some((name.clone(), value(typed)?)))
+        .collect()
 }
 
 fn attribute_value(value: &KeyValue) -> AttributeValue {
-    if value.is_number { AttributeValue::N(value.text.clone()) } else { AttributeValue::S(value.text.clone()) }
+    if value.is_number {
+        AttributeValue::N(value.text.clone())
+    } else {
+        AttributeValue::S(value.text.clone())
+    }
 }
 
 #[derive(Default)]
@@ -77,42 +93,77 @@ impl Placeholders {
 
     fn value(&mut self, value: &KeyValue) -> String {
         let placeholder = format!(":v{}", self.values.len());
-        self.values.insert(placeholder.clone(), attribute_value(value));
+        self.values
+            .insert(placeholder.clone(), attribute_value(value));
         placeholder
     }
 
     fn projection(&mut self, layout: &Layout) -> Option<String> {
-        let paths = layout
-            .paths()
-            .into_iter()
-            .map(|path| path.into_iter().map(|name| self.name(name)).collect::<Vec<_>>().join("."));
+        let paths = layout.paths().into_iter().map(|path| {
+            path.into_iter()
+                .map(|name| self.name(name))
+                .collect::<Vec<_>>()
+                .join(".")
+        });
         paths.reduce(|all, path| all + "," + &path)
     }
 
-    fn key_condition<'k>(&mut self, equal: impl Iterator<Item = &'k KeyValue>, range: Option<&SortRange>) -> String {
-        let mut parts: Vec<_> =
-            equal.map(|value| format!("{} = {}", self.name(&value.attribute), self.value(value))).collect();
+    fn key_condition<'k>(
+        &mut self,
+        equal: impl Iterator<Item = &'k KeyValue>,
+        range: Option<&SortRange>,
+    ) -> String {
+        let mut parts: Vec<_> = equal
+            .map(|value| format!("{} = {}", self.name(&value.attribute), self.value(value)))
+            .collect();
         parts.extend(range.map(|range| match range {
-            SortRange::Prefix(start) => format!("begins_with({}, {})", self.name(&start.attribute), self.value(start)),
+            SortRange::Prefix(start) => format!(
+                "begins_with({}, {})",
+                self.name(&start.attribute),
+                self.value(start)
+            ),
             SortRange::Between(low, high) => {
-                format!("{} BETWEEN {} AND {}", self.name(&low.attribute), self.value(low), self.value(high))
+                format!(
+                    "{} BETWEEN {} AND {}",
+                    self.name(&low.attribute),
+                    self.value(low),
+                    self.value(high)
+                )
             }
         }));
         parts.join(" AND ")
     }
 }
 
-pub async fn send(client: &Client, table: &str, request: &Request<'_>, layout: &Layout<'_>) -> Result<SdkBody, Failed> {
+pub async fn send(
+    client: &Client,
+    table: &str,
+    request: &Request<'_>,
+    layout: &Layout<'_>,
+) -> Result<SdkBody, Failed> {
     let (mut placeholders, body) = (Placeholders::default(), TakeBody::default());
     let projection = placeholders.projection(layout);
     let select = projection.is_none().then_some(Select::Count);
     match request {
-        Request::Page { index, target: Target::Query { partition, fixed, range }, start, limit, descending } => {
+        Request::Page {
+            index,
+            target:
+                Target::Query {
+                    partition,
+                    fixed,
+                    range,
+                },
+            start,
+            limit,
+            descending,
+        } => {
             let query = client
                 .query()
                 .table_name(table)
                 .set_index_name(index.map(String::from))
-                .key_condition_expression(placeholders.key_condition(partition.iter().chain(fixed), range.as_ref()))
+                .key_condition_expression(
+                    placeholders.key_condition(partition.iter().chain(fixed), range.as_ref()),
+                )
                 .set_projection_expression(projection)
                 .set_select(select)
                 .set_expression_attribute_names(Some(placeholders.names))
@@ -121,9 +172,17 @@ pub async fn send(client: &Client, table: &str, request: &Request<'_>, layout: &
                 .set_limit(*limit)
                 .set_scan_index_forward(descending.then_some(false))
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(query.customize().interceptor(body.clone()).send()).await.map_err(failed)?;
+            Box::pin(query.customize().interceptor(body.clone()).send())
+                .await
+                .map_err(failed)?;
         }
-        Request::Page { index, target: Target::Segment { number, of }, start, limit, .. } => {
+        Request::Page {
+            index,
+            target: Target::Segment { number, of },
+            start,
+            limit,
+            ..
+        } => {
             let scan = client
                 .scan()
                 .table_name(table)
@@ -136,7 +195,9 @@ pub async fn send(client: &Client, table: &str, request: &Request<'_>, layout: &
                 .set_exclusive_start_key(start.clone())
                 .set_limit(*limit)
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(scan.customize().interceptor(body.clone()).send()).await.map_err(failed)?;
+            Box::pin(scan.customize().interceptor(body.clone()).send())
+                .await
+                .map_err(failed)?;
         }
         Request::Batch(keys) => {
             let keys = KeysAndAttributes::builder()
@@ -144,15 +205,24 @@ pub async fn send(client: &Client, table: &str, request: &Request<'_>, layout: &
                 .set_projection_expression(projection)
                 .set_expression_attribute_names(Some(placeholders.names))
                 .build()
-                .map_err(|error| failed(SdkError::<aws_sdk_dynamodb::Error, _>::construction_failure(error)))?;
+                .map_err(|error| {
+                    failed(SdkError::<aws_sdk_dynamodb::Error, _>::construction_failure(error))
+                })?;
             let batch = client
                 .batch_get_item()
                 .request_items(table, keys)
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(batch.customize().interceptor(body.clone()).send()).await.map_err(failed)?;
+            Box::pin(batch.customize().interceptor(body.clone()).send())
+                .await
+                .map_err(failed)?;
         }
     }
-    Ok(body.0.lock().ok().and_then(|mut body| body.take()).unwrap_or_else(SdkBody::empty))
+    Ok(body
+        .0
+        .lock()
+        .ok()
+        .and_then(|mut body| body.take())
+        .unwrap_or_else(SdkBody::empty))
 }
 
 fn failed<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Failed {
@@ -162,8 +232,15 @@ fn failed<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError
         SdkError::DispatchFailure(failure) => failure.is_io() || failure.is_timeout(),
         _ => true,
     };
-    let status = error.raw_response().map(|response| response.status().as_u16());
-    Failed { code: error.code().map(String::from), status, was_sent, detail: net::describe(&error) }
+    let status = error
+        .raw_response()
+        .map(|response| response.status().as_u16());
+    Failed {
+        code: error.code().map(String::from),
+        status,
+        was_sent,
+        detail: net::describe(&error),
+    }
 }
 
 /// Takes a good response's body, and leaves the SDK an empty one to parse.
@@ -184,7 +261,10 @@ impl Intercept for TakeBody {
         if context.response().status().is_success()
             && let Ok(mut taken) = self.0.lock()
         {
-            *taken = Some(std::mem::replace(context.response_mut().body_mut(), SdkBody::from("{}")));
+            *taken = Some(std::mem::replace(
+                context.response_mut().body_mut(),
+                SdkBody::from("{}"),
+            ));
         }
         Ok(())
     }
@@ -193,7 +273,14 @@ impl Intercept for TakeBody {
 /// Opens a connection to wherever the SDK would send a query, with a bare `GET /`, which needs no rights.
 pub async fn open_connection(client: &Client) {
     // The answer is no DynamoDB response, so the call fails; the connection stays in the pool.
-    let _ = Box::pin(client.describe_endpoints().customize().interceptor(BareGet).send()).await;
+    let _ = Box::pin(
+        client
+            .describe_endpoints()
+            .customize()
+            .interceptor(BareGet)
+            .send(),
+    )
+    .await;
 }
 
 #[derive(Debug)]

@@ -30,7 +30,11 @@ pub enum Taken {
 
 impl Accumulator {
     pub fn new(aggregate: &Aggregate) -> Self {
-        if aggregate.distinct { Self::Distinct(Box::default()) } else { Self::plain(&aggregate.function) }
+        if aggregate.distinct {
+            Self::Distinct(Box::default())
+        } else {
+            Self::plain(&aggregate.function)
+        }
     }
 
     fn plain(function: &Function) -> Self {
@@ -56,7 +60,11 @@ impl Accumulator {
         }
         if let Self::Texts(texts) = self {
             let sort_values = aggregate.order.iter().map(|key| key.expr.owned(row));
-            texts.push(sort_values.chain([Ok(value.into_owned())]).collect::<Result<_, _>>()?);
+            texts.push(
+                sort_values
+                    .chain([Ok(value.into_owned())])
+                    .collect::<Result<_, _>>()?,
+            );
             return Ok(Taken::Kept);
         }
         Ok(self.add(&aggregate.function, &value)?)
@@ -70,14 +78,22 @@ impl Accumulator {
                 sum.accumulate(number)?;
                 *count += 1;
             }
-            (Self::Extreme(best), _) if best.is_null() || *function == Function::Extreme(value.cmp(best)) => {
+            (Self::Extreme(best), _)
+                if best.is_null() || *function == Function::Extreme(value.cmp(best)) =>
+            {
                 *best = value.clone()
             }
             (Self::Numbers(numbers), Value::Number(number)) => {
                 numbers.push(number.clone());
                 return Ok(Taken::Kept);
             }
-            (Self::Distinct(seen), _) => return Ok(if seen.insert(value.clone()) { Taken::Kept } else { Taken::Free }),
+            (Self::Distinct(seen), _) => {
+                return Ok(if seen.insert(value.clone()) {
+                    Taken::Kept
+                } else {
+                    Taken::Free
+                });
+            }
             _ => {}
         }
         Ok(Taken::Free)
@@ -88,7 +104,9 @@ impl Accumulator {
         let before = self.kept();
         match (&mut *self, other) {
             (Self::Count(count), Self::Count(more)) => *count += more,
-            (Self::Sum(sum, count), Self::Sum(more, rows)) => (*sum, *count) = (sum.plus(&more)?, *count + rows),
+            (Self::Sum(sum, count), Self::Sum(more, rows)) => {
+                (*sum, *count) = (sum.plus(&more)?, *count + rows)
+            }
             (Self::Numbers(numbers), Self::Numbers(more)) => numbers.extend(more),
             (Self::Texts(texts), Self::Texts(more)) => texts.extend(more),
             (Self::Distinct(seen), Self::Distinct(more)) => seen.extend(*more),
@@ -115,21 +133,30 @@ impl Accumulator {
             }
             (Self::Distinct(seen), function) => {
                 let mut plain = Self::plain(function);
-                seen.iter().try_for_each(|value| plain.add(function, value).map(drop))?;
+                seen.iter()
+                    .try_for_each(|value| plain.add(function, value).map(drop))?;
                 plain.finish(aggregate)?
             }
             (Self::Count(count), _) => Value::integer(count),
-            (Self::Sum(sum, count), Function::Avg) => sum.divided_by(&count.into())?.map_or(Value::Null, Value::Number),
+            (Self::Sum(sum, count), Function::Avg) => sum
+                .divided_by(&count.into())?
+                .map_or(Value::Null, Value::Number),
             (Self::Sum(sum, _), _) => Value::Number(sum),
             (Self::Extreme(best), _) => best,
             (Self::Numbers(numbers), Function::Percentile(fraction)) if !numbers.is_empty() => {
                 Value::Number(percentile(numbers, fraction)?)
             }
             (Self::Texts(mut texts), Function::Join(separator)) if !texts.is_empty() => {
-                texts
-                    .sort_by(|a, b| SortKey::compare_all(&aggregate.order, a, b).then_with(|| a.last().cmp(&b.last())));
+                texts.sort_by(|a, b| {
+                    SortKey::compare_all(&aggregate.order, a, b)
+                        .then_with(|| a.last().cmp(&b.last()))
+                });
                 let texts = texts.iter().filter_map(|values| {
-                    if let Some(Value::Text(text)) = values.last() { Some(text.as_str()) } else { None }
+                    if let Some(Value::Text(text)) = values.last() {
+                        Some(text.as_str())
+                    } else {
+                        None
+                    }
                 });
                 Value::Text(texts.collect::<Vec<_>>().join(separator).into())
             }

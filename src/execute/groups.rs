@@ -40,7 +40,11 @@ impl Grid {
     pub fn only(&self, groups: &[usize]) -> Self {
         Self {
             count: groups.len(),
-            cells: groups.iter().flat_map(|group| self.row(*group)).cloned().collect(),
+            cells: groups
+                .iter()
+                .flat_map(|group| self.row(*group))
+                .cloned()
+                .collect(),
             ..*self
         }
     }
@@ -89,12 +93,18 @@ impl<'a> Groups<'a> {
     pub fn group(&mut self, key: &[Value]) -> Result<usize, Failure> {
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
         key.iter().for_each(|value| {
-            if let Value::Text(text) = value { hasher.write(text.as_bytes()) } else { value.hash(&mut hasher) }
+            if let Value::Text(text) = value {
+                hasher.write(text.as_bytes())
+            } else {
+                value.hash(&mut hasher)
+            }
         });
         let hash = hasher.finish() as u32;
         // The table takes its buckets from a hash's low bits and its tags from the high ones.
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        if let Some((_, group)) = self.table.find(widen(hash), |(_, group)| self.key_of(*group as usize) == key) {
+        if let Some((_, group)) = self.table.find(widen(hash), |(_, group)| {
+            self.key_of(*group as usize) == key
+        }) {
             return Ok(*group as usize);
         }
         let group = self.count();
@@ -103,9 +113,14 @@ impl<'a> Groups<'a> {
                 "There are over {group} groups. Group more coarsely, narrow the range, or drop empty time buckets with having count(*) > 0."
             )));
         }
-        self.table.insert_unique(widen(hash), (hash, group as u32), |(hash, _)| widen(*hash));
+        self.table
+            .insert_unique(widen(hash), (hash, group as u32), |(hash, _)| widen(*hash));
         self.key_values.extend_from_slice(key);
-        self.accumulators.extend(self.aggregates.iter().map(|aggregate| Accumulator::new(aggregate)));
+        self.accumulators.extend(
+            self.aggregates
+                .iter()
+                .map(|aggregate| Accumulator::new(aggregate)),
+        );
         Ok(group)
     }
 
@@ -127,19 +142,27 @@ impl<'a> Groups<'a> {
             self.group(&[])?;
         }
         let (count, width, key_width) = (self.count(), self.stage.slots.len(), self.keys.len());
-        let (mut keys, mut accumulators) = (self.key_values.into_iter(), self.accumulators.into_iter());
+        let (mut keys, mut accumulators) =
+            (self.key_values.into_iter(), self.accumulators.into_iter());
         let mut cells = Vec::with_capacity(count * width);
         for slot in self.stage.slots.iter().cycle().take(count * width) {
             let value = match slot {
                 Slot::Key(_) => keys.next(),
-                Slot::Aggregate(aggregate) => {
-                    accumulators.next().map(|state| state.finish(aggregate)).transpose().map_err(EvalError::from)?
-                }
+                Slot::Aggregate(aggregate) => accumulators
+                    .next()
+                    .map(|state| state.finish(aggregate))
+                    .transpose()
+                    .map_err(EvalError::from)?,
                 Slot::Window(_) | Slot::Lookup { .. } => None,
             };
             cells.push(value.unwrap_or_default());
         }
-        Ok(Grid { count, width, key_width, cells })
+        Ok(Grid {
+            count,
+            width,
+            key_width,
+            cells,
+        })
     }
 }
 
@@ -161,7 +184,9 @@ impl Sink for Groups<'_> {
             }
         };
         for at in 0..self.aggregates.len() {
-            match self.accumulators[group * self.aggregates.len() + at].update(self.aggregates[at], row)? {
+            match self.accumulators[group * self.aggregates.len() + at]
+                .update(self.aggregates[at], row)?
+            {
                 Taken::Free => {}
                 Taken::Kept => self.keep(1)?,
                 Taken::Missing => self.missing[at] += 1,
@@ -171,12 +196,16 @@ impl Sink for Groups<'_> {
     }
 
     fn merge(&mut self, mut other: Self) -> Result<(), Failure> {
-        self.missing.iter_mut().zip(&other.missing).for_each(|(missing, more)| *missing += more);
+        self.missing
+            .iter_mut()
+            .zip(&other.missing)
+            .for_each(|(missing, more)| *missing += more);
         let mut states = std::mem::take(&mut other.accumulators).into_iter();
         for theirs in 0..other.count() {
             let start = self.group(other.key_of(theirs))? * self.aggregates.len();
             for (at, state) in states.by_ref().take(self.aggregates.len()).enumerate() {
-                let kept = self.accumulators[start + at].merge(&self.aggregates[at].function, state);
+                let kept =
+                    self.accumulators[start + at].merge(&self.aggregates[at].function, state);
                 self.keep(kept.map_err(EvalError::from)?)?;
             }
         }

@@ -27,14 +27,18 @@ struct FirstRows<'a> {
 
 /// A linked column that is only shown, and the key by which it is fetched after `limit`.
 fn shown_link(dataset: &Dataset, output: &Output) -> Option<(ColumnId, ColumnId)> {
-    let Expr::Column(column) = output.expr else { return None };
+    let Expr::Column(column) = output.expr else {
+        return None;
+    };
     links::key_column(dataset, column).map(|key| (column, key))
 }
 
 /// What is kept of a row for each column.
 pub fn row_values(dataset: &Dataset, outputs: &[Output]) -> Vec<Expr> {
-    let value =
-        |output: &Output| shown_link(dataset, output).map_or_else(|| output.expr.clone(), |(_, key)| Expr::Column(key));
+    let value = |output: &Output| {
+        shown_link(dataset, output)
+            .map_or_else(|| output.expr.clone(), |(_, key)| Expr::Column(key))
+    };
     outputs.iter().map(value).collect()
 }
 
@@ -47,13 +51,27 @@ pub async fn run(
 ) -> Result<Table, Failure> {
     let dataset = prepared.query.dataset;
     let columns = &row_values(dataset, outputs);
-    let new_sink =
-        || FirstRows { columns, order, limit, rows: Vec::new(), is_trimmed: false, count: 0, sort_values: Vec::new() };
-    let reads::Gathered { mut sink, mut account, stopped_early } =
-        reads::gather(prepared, context, limit, new_sink).await?;
+    let new_sink = || FirstRows {
+        columns,
+        order,
+        limit,
+        rows: Vec::new(),
+        is_trimmed: false,
+        count: 0,
+        sort_values: Vec::new(),
+    };
+    let reads::Gathered {
+        mut sink,
+        mut account,
+        stopped_early,
+    } = reads::gather(prepared, context, limit, new_sink).await?;
     sink.trim();
     sink.rows.sort_unstable_by(|a, b| compare(order, a, b));
-    let mut rows: Vec<_> = sink.rows.into_iter().map(|mut kept| kept.values.split_off(order.len())).collect();
+    let mut rows: Vec<_> = sink
+        .rows
+        .into_iter()
+        .map(|mut kept| kept.values.split_off(order.len()))
+        .collect();
     for (at, output) in outputs.iter().enumerate() {
         if let Some((column, _)) = shown_link(dataset, output) {
             links::look_up_shown(
@@ -66,7 +84,12 @@ pub async fn run(
             .await?;
         }
     }
-    Ok(Table { columns: outputs.to_vec(), rows, count: (!stopped_early).then_some(sink.count), account })
+    Ok(Table {
+        columns: outputs.to_vec(),
+        rows,
+        count: (!stopped_early).then_some(sink.count),
+        account,
+    })
 }
 
 fn compare(order: &[SortKey], a: &Kept, b: &Kept) -> Ordering {
@@ -76,7 +99,8 @@ fn compare(order: &[SortKey], a: &Kept, b: &Kept) -> Ordering {
 impl FirstRows<'_> {
     fn trim(&mut self) {
         if self.limit > 0 && self.rows.len() >= self.limit {
-            self.rows.select_nth_unstable_by(self.limit - 1, |a, b| compare(self.order, a, b));
+            self.rows
+                .select_nth_unstable_by(self.limit - 1, |a, b| compare(self.order, a, b));
             self.is_trimmed = true;
         }
         self.rows.truncate(self.limit);
@@ -98,7 +122,9 @@ impl Sink for FirstRows<'_> {
             self.sort_values.push(key.expr.value(row)?.into_owned());
         }
         let is_after = |last: &Kept| {
-            SortKey::compare_all(self.order, &self.sort_values, &last.values).then(position.cmp(&last.position)).is_gt()
+            SortKey::compare_all(self.order, &self.sort_values, &last.values)
+                .then(position.cmp(&last.position))
+                .is_gt()
         };
         if self.limit == 0 || (self.is_trimmed && is_after(&self.rows[self.limit - 1])) {
             return Ok(());
@@ -120,6 +146,10 @@ impl Sink for FirstRows<'_> {
 
     fn cutoff(&mut self) -> Option<&Value> {
         self.trim();
-        self.rows.last().filter(|_| self.is_trimmed && !self.order.is_empty())?.values.first()
+        self.rows
+            .last()
+            .filter(|_| self.is_trimmed && !self.order.is_empty())?
+            .values
+            .first()
     }
 }

@@ -160,26 +160,68 @@ impl<'a> Query<'a> {
     ) -> Result<Prepared<'a>, Failure> {
         let dataset = self.dataset;
         let guard = scopes.guard(dataset, now);
-        let dates = self.dates.map(|(column, days)| plan::within_days(dataset, column, days));
-        let whole_filter = Expr::all(guard.condition().into_iter().chain(dates.clone()).chain([self.filter.clone()]));
+        let dates = self
+            .dates
+            .map(|(column, days)| plan::within_days(dataset, column, days));
+        let whole_filter = Expr::all(
+            guard
+                .condition()
+                .into_iter()
+                .chain(dates.clone())
+                .chain([self.filter.clone()]),
+        );
         let layout_for = |filter: &Expr, more: &[ColumnId]| {
             let expressions = self.row_expressions();
             let expressions = || expressions.iter().chain([filter]);
-            let columns = expressions().flat_map(Expr::columns).chain(guard.columns()).chain(more.iter().copied());
-            let columns = columns.flat_map(|column| links::key_column(dataset, column).into_iter().chain([column]));
-            Layout::new(dataset, columns, dataset.is_lines() || expressions().any(Expr::looks_at_lines))
+            let columns = expressions()
+                .flat_map(Expr::columns)
+                .chain(guard.columns())
+                .chain(more.iter().copied());
+            let columns = columns.flat_map(|column| {
+                links::key_column(dataset, column)
+                    .into_iter()
+                    .chain([column])
+            });
+            Layout::new(
+                dataset,
+                columns,
+                dataset.is_lines() || expressions().any(Expr::looks_at_lines),
+            )
         };
         let order = match &self.shape {
             Shape::List { order, .. } => order.first(),
             Shape::Aggregate(_) => None,
         };
         let attributes = layout_for(&whole_filter, &[]).top_level_attributes();
-        let need = Need { catalog, dataset, filter: &whole_filter, attributes, order, now };
+        let need = Need {
+            catalog,
+            dataset,
+            filter: &whole_filter,
+            attributes,
+            order,
+            now,
+        };
         let plan = plan::plan(&need).map_err(Failure::Input)?;
-        let by_plan = plan.axis.as_ref().zip(self.dates).is_some_and(|(axis, (column, _))| axis.calendar.has(column));
-        let row_filter = Expr::all(dates.filter(|_| !by_plan).into_iter().chain([self.filter.clone()]));
+        let by_plan = plan
+            .axis
+            .as_ref()
+            .zip(self.dates)
+            .is_some_and(|(axis, (column, _))| axis.calendar.has(column));
+        let row_filter = Expr::all(
+            dates
+                .filter(|_| !by_plan)
+                .into_iter()
+                .chain([self.filter.clone()]),
+        );
         let layout = layout_for(&row_filter, plan.day_column().as_slice());
-        Ok(Prepared { query: self, plan, whole_filter, row_filter, guard, layout })
+        Ok(Prepared {
+            query: self,
+            plan,
+            whole_filter,
+            row_filter,
+            guard,
+            layout,
+        })
     }
 
     /// What is evaluated for each matching row.
@@ -189,9 +231,12 @@ impl<'a> Query<'a> {
                 .into_iter()
                 .chain(order.iter().map(|key| key.expr.clone()))
                 .collect(),
-            Shape::Aggregate(steps) => {
-                steps.iter().take(1).flat_map(|step| step.stage.row_expressions()).cloned().collect()
-            }
+            Shape::Aggregate(steps) => steps
+                .iter()
+                .take(1)
+                .flat_map(|step| step.stage.row_expressions())
+                .cloned()
+                .collect(),
         }
     }
 }
@@ -199,7 +244,11 @@ impl<'a> Query<'a> {
 impl Prepared<'_> {
     pub async fn run(&self, context: &Context<'_>) -> Result<Table, Failure> {
         match &self.query.shape {
-            Shape::List { outputs, order, limit } => list::run(self, context, outputs, order, *limit).await,
+            Shape::List {
+                outputs,
+                order,
+                limit,
+            } => list::run(self, context, outputs, order, *limit).await,
             Shape::Aggregate(steps) => aggregate::run(self, context, steps).await,
         }
     }
@@ -208,29 +257,57 @@ impl Prepared<'_> {
     pub fn account(&self, catalog: &Catalog) -> Account {
         let (dataset, plan) = (self.query.dataset, &self.plan);
         let name = |column: ColumnId| dataset.columns[column].name.clone();
-        let asked = self.query.dates.map(|(column, _)| column).or(dataset.date_field);
+        let asked = self
+            .query
+            .dates
+            .map(|(column, _)| column)
+            .or(dataset.date_field);
         let days = match &plan.axis {
-            Some(axis) => {
-                Some((asked.filter(|c| axis.calendar.has(*c)).unwrap_or(axis.calendar.column()), axis.days.clone()))
+            Some(axis) => Some((
+                asked
+                    .filter(|c| axis.calendar.has(*c))
+                    .unwrap_or(axis.calendar.column()),
+                axis.days.clone(),
+            )),
+            None => {
+                asked.map(|column| (column, self.facts(catalog).days(dataset.calendar(column))))
             }
-            None => asked.map(|column| (column, self.facts(catalog).days(dataset.calendar(column)))),
         };
-        let public = plan.listed.iter().filter(|(column, _)| !dataset.public_values(*column).is_empty());
-        let shards =
-            plan.shards.map(|(first, last)| ("shard".into(), vec![Value::Text(format!("{first}..{last}").into())]));
+        let public = plan
+            .listed
+            .iter()
+            .filter(|(column, _)| !dataset.public_values(*column).is_empty());
+        let shards = plan.shards.map(|(first, last)| {
+            (
+                "shard".into(),
+                vec![Value::Text(format!("{first}..{last}").into())],
+            )
+        });
         let open = plan.axis.as_ref().filter(|axis| axis.ends_today);
         Account {
             index: plan.title().into(),
-            days: days.filter(|(_, days)| *days != Days::all()).map(|(column, days)| (name(column), days)),
-            listed: public.map(|(column, values)| (name(*column), values.clone())).chain(shards).collect(),
+            days: days
+                .filter(|(_, days)| *days != Days::all())
+                .map(|(column, days)| (name(column), days)),
+            listed: public
+                .map(|(column, values)| (name(*column), values.clone()))
+                .chain(shards)
+                .collect(),
             notes: Vec::from_iter(open.map(|axis| {
-                format!("No last day was given, so {} was read up to today.", name(axis.calendar.column()))
+                format!(
+                    "No last day was given, so {} was read up to today.",
+                    name(axis.calendar.column())
+                )
             })),
             ..Account::default()
         }
     }
 
     fn facts<'s>(&'s self, catalog: &'s Catalog) -> plan::Facts<'s> {
-        plan::Facts { filter: &self.whole_filter, dataset: self.query.dataset, zone: &catalog.zone }
+        plan::Facts {
+            filter: &self.whole_filter,
+            dataset: self.query.dataset,
+            zone: &catalog.zone,
+        }
     }
 }

@@ -11,7 +11,9 @@ use crate::value::Value;
 pub fn evaluate(window: &Window, grid: &Grid, zone: &TimeZone) -> Result<Vec<Value>, EvalError> {
     let row = |at: usize| Row::new(zone, &[], grid.row(at));
     let values = |exprs: &mut dyn Iterator<Item = &Expr>, at| {
-        exprs.map(|expr| expr.owned(&row(at))).collect::<Result<Vec<_>, _>>()
+        exprs
+            .map(|expr| expr.owned(&row(at)))
+            .collect::<Result<Vec<_>, _>>()
     };
     let mut placed = Vec::with_capacity(grid.count);
     for at in 0..grid.count {
@@ -31,11 +33,15 @@ pub fn evaluate(window: &Window, grid: &Grid, zone: &TimeZone) -> Result<Vec<Val
     for partition in placed.chunk_by(|a, b| a.0 == b.0) {
         let (mut running, mut before) = (None, 0);
         let is_ranking = matches!(window.function, WindowFunction::Rank { .. });
-        for (ties_before, peers) in partition.chunk_by(|a, b| a.1 == b.1 && (is_ranking || !window.by_rows)).enumerate()
+        for (ties_before, peers) in partition
+            .chunk_by(|a, b| a.1 == b.1 && (is_ranking || !window.by_rows))
+            .enumerate()
         {
             let mut shared = Value::Null;
             if let WindowFunction::Aggregate(aggregate) = &window.function {
-                let first = window.preceding.map_or(before as usize, |rows| (before as usize).saturating_sub(rows));
+                let first = window.preceding.map_or(before as usize, |rows| {
+                    (before as usize).saturating_sub(rows)
+                });
                 running.take_if(|_| window.preceding.is_some());
                 let running = running.get_or_insert_with(|| Accumulator::new(aggregate));
                 let mut added = partition[first..before as usize + peers.len()].iter();
@@ -49,8 +55,15 @@ pub fn evaluate(window: &Window, grid: &Grid, zone: &TimeZone) -> Result<Vec<Val
                     WindowFunction::Rank { dense } => {
                         Value::integer(1 + if *dense { ties_before as i64 } else { before })
                     }
-                    WindowFunction::Shift { value, back, default } => {
-                        match usize::try_from(place - back).ok().and_then(|other| partition.get(other)) {
+                    WindowFunction::Shift {
+                        value,
+                        back,
+                        default,
+                    } => {
+                        match usize::try_from(place - back)
+                            .ok()
+                            .and_then(|other| partition.get(other))
+                        {
                             Some((.., other)) => value.owned(&row(*other))?,
                             None => default.owned(&row(*at))?,
                         }

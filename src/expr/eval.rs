@@ -46,7 +46,14 @@ type Evaluated<T> = Result<T, EvalError>;
 
 impl<'a> Row<'a> {
     pub fn new(zone: &'a TimeZone, places: &'a [Place], item: &'a [Value]) -> Self {
-        Self { zone, places, item, line: &[], lines: &[], line_width: 1 }
+        Self {
+            zone,
+            places,
+            item,
+            line: &[],
+            lines: &[],
+            line_width: 1,
+        }
     }
 
     #[inline(always)]
@@ -56,21 +63,29 @@ impl<'a> Row<'a> {
             Place::Line(at) => &self.line[at],
             Place::Absent => &Value::Null,
         };
-        if matches!(value, Value::Unreadable) { &Value::Null } else { value }
+        if matches!(value, Value::Unreadable) {
+            &Value::Null
+        } else {
+            value
+        }
     }
 
     /// Whether a column's stored value is not of its type. A line's column, asked of the item, looks at every line.
     pub fn is_unreadable(&self, column: usize) -> bool {
         match self.places[column] {
             Place::Item(at) => self.item[at] == Value::Unreadable,
-            Place::Line(_) if self.line.is_empty() => self.each_line().any(|line| line.is_unreadable(column)),
+            Place::Line(_) if self.line.is_empty() => {
+                self.each_line().any(|line| line.is_unreadable(column))
+            }
             Place::Line(at) => self.line[at] == Value::Unreadable,
             Place::Absent => false,
         }
     }
 
     pub fn each_line(&self) -> impl Iterator<Item = Self> {
-        self.lines.chunks_exact(self.line_width).map(|line| Self { line, ..*self })
+        self.lines
+            .chunks_exact(self.line_width)
+            .map(|line| Self { line, ..*self })
     }
 }
 
@@ -110,7 +125,11 @@ impl Expr {
             Self::IsNull(one) => Some(one.value(row)?.is_null()),
             Self::AnyLine(condition) => {
                 let mut outcomes = row.each_line().map(|line| condition.holds(&line));
-                Some(outcomes.find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))?)
+                Some(
+                    outcomes
+                        .find(|outcome| *outcome != Ok(false))
+                        .unwrap_or(Ok(false))?,
+                )
             }
             _ => match *self.value(row)? {
                 Value::Bool(truth) => Some(truth),
@@ -133,7 +152,9 @@ impl Expr {
             | Self::AnyLine(_)
             | Self::Unary(Unary::Not, _) => self.truth(row)?.map_or(Value::Null, Value::Bool),
             Self::Unary(function, one) => function.apply(&*one.value(row)?, row.zone)?,
-            Self::Binary(function, two) => function.apply(&*two[0].value(row)?, &*two[1].value(row)?, row.zone)?,
+            Self::Binary(function, two) => {
+                function.apply(&*two[0].value(row)?, &*two[1].value(row)?, row.zone)?
+            }
             Self::Case(arms) => {
                 for arm in arms.chunks(2) {
                     if arm.len() == 1 || arm[0].holds(row)? {
@@ -149,11 +170,13 @@ impl Expr {
                 .unwrap_or(Ok(Value::Null))?,
             Self::Extreme(wanted, all) => all.iter().try_fold(Value::Null, |best, one| {
                 let value = one.owned(row)?;
-                Evaluated::Ok(if best.is_null() || (!value.is_null() && value.cmp(&best) == *wanted) {
-                    value
-                } else {
-                    best
-                })
+                Evaluated::Ok(
+                    if best.is_null() || (!value.is_null() && value.cmp(&best) == *wanted) {
+                        value
+                    } else {
+                        best
+                    },
+                )
             })?,
         })
     }
@@ -185,7 +208,9 @@ impl Unary {
             (Self::Cast(ty), _) => cast(value, *ty, zone)?,
             (Self::Truncate(unit), _) => unit.truncate(value, zone)?,
             (Self::Extract(part), _) => part.extract(value, zone),
-            (Self::ToChar(format), _) => value.wall(zone).map_or(Value::Null, |wall| Value::Text(format.render(wall))),
+            (Self::ToChar(format), _) => value
+                .wall(zone)
+                .map_or(Value::Null, |wall| Value::Text(format.render(wall))),
             (Self::AtZone(other), Value::Time(instant)) => Value::Wall(other.to_datetime(*instant)),
             (Self::AtZone(other), Value::Wall(wall)) => Value::Time(instant_at(*wall, other)?),
             _ => Value::Null,
@@ -209,7 +234,9 @@ fn cast(value: &Value, ty: Type, zone: &TimeZone) -> Evaluated<Value> {
 impl Binary {
     #[inline]
     fn apply(self, a: &Value, b: &Value, zone: &TimeZone) -> Evaluated<Value> {
-        let (Value::Number(a), Value::Number(b)) = (a, b) else { return self.apply_to_others(a, b, zone) };
+        let (Value::Number(a), Value::Number(b)) = (a, b) else {
+            return self.apply_to_others(a, b, zone);
+        };
         let result = match self {
             Self::Add => Some(a.plus(b)?),
             Self::Subtract => Some(a.minus(b)?),
@@ -224,33 +251,56 @@ impl Binary {
 
     fn apply_to_others(self, a: &Value, b: &Value, zone: &TimeZone) -> Evaluated<Value> {
         use Value as V;
-        let elapsed = |duration: jiff::SignedDuration| V::Interval(Interval::elapsed(duration.as_micros() as i64));
+        let elapsed = |duration: jiff::SignedDuration| {
+            V::Interval(Interval::elapsed(duration.as_micros() as i64))
+        };
         let sign = Number::from(if self == Self::Subtract { -1 } else { 1 });
         Ok(match (self, a, b) {
             (Self::Add | Self::Subtract, V::Date(_), V::Number(days)) => {
-                let days = i32::try_from(whole(&days.times(&sign)?)?).map_err(|_| Overflow::Time)?;
-                time::add_interval(a, Interval { days, ..Interval::default() }, zone)?
+                let days =
+                    i32::try_from(whole(&days.times(&sign)?)?).map_err(|_| Overflow::Time)?;
+                time::add_interval(
+                    a,
+                    Interval {
+                        days,
+                        ..Interval::default()
+                    },
+                    zone,
+                )?
             }
             (Self::Add | Self::Subtract, _, V::Interval(interval)) => {
                 time::add_interval(a, interval.times(&sign)?, zone)?
             }
             (Self::Add, V::Date(date), V::Clock(clock)) => V::Wall(date.to_datetime(*clock)),
-            (Self::Subtract, V::Date(a), V::Date(b)) => V::integer((day_of(*a) - day_of(*b)).into()),
+            (Self::Subtract, V::Date(a), V::Date(b)) => {
+                V::integer((day_of(*a) - day_of(*b)).into())
+            }
             (Self::Subtract, V::Time(a), V::Time(b)) => elapsed(a.duration_since(*b)),
             (Self::Subtract, V::Wall(a), V::Wall(b)) => elapsed(a.duration_since(*b)),
             (Self::Subtract, V::Clock(a), V::Clock(b)) => elapsed(Time::duration_since(*a, *b)),
-            (Self::Multiply, V::Interval(interval), V::Number(factor)) => V::Interval(interval.times(factor)?),
-            (Self::Divide, V::Interval(interval), V::Number(divisor)) => match Number::from(1).divided_by(divisor)? {
-                Some(factor) => V::Interval(interval.times(&factor)?),
-                None => V::Null,
-            },
-            (Self::Concat, V::Text(a), V::Text(b)) => V::Text(CompactString::from_iter([a.as_str(), b])),
+            (Self::Multiply, V::Interval(interval), V::Number(factor)) => {
+                V::Interval(interval.times(factor)?)
+            }
+            (Self::Divide, V::Interval(interval), V::Number(divisor)) => {
+                match Number::from(1).divided_by(divisor)? {
+                    Some(factor) => V::Interval(interval.times(&factor)?),
+                    None => V::Null,
+                }
+            }
+            (Self::Concat, V::Text(a), V::Text(b)) => {
+                V::Text(CompactString::from_iter([a.as_str(), b]))
+            }
             (Self::Left | Self::Right, V::Text(text), V::Number(count)) => {
                 // A negative count means all but that many.
                 let (count, length) = (whole(count)?, text.chars().count() as i64);
                 let kept = (if count < 0 { length + count } else { count }).clamp(0, length);
                 let skipped = if self == Self::Left { 0 } else { length - kept };
-                V::Text(text.chars().skip(skipped as usize).take(kept as usize).collect())
+                V::Text(
+                    text.chars()
+                        .skip(skipped as usize)
+                        .take(kept as usize)
+                        .collect(),
+                )
             }
             _ => V::Null,
         })

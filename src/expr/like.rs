@@ -19,12 +19,20 @@ impl Pattern {
         // Folding a run of plain text at a time joins ﾀ and ﾞ, and keeps a full-width ％ from becoming a wildcard.
         let flush = |plain: &mut String, stretch: &mut Vec<_>| {
             let plain = std::mem::take(plain);
-            stretch.extend((if folds { fold(&plain) } else { plain.into() }).chars().map(Some));
+            stretch.extend(
+                (if folds { fold(&plain) } else { plain.into() })
+                    .chars()
+                    .map(Some),
+            );
         };
         let mut characters = pattern.chars();
         while let Some(character) = characters.next() {
             if Some(character) == escape {
-                plain.push(characters.next().ok_or("A like pattern cannot end with its escape character.")?);
+                plain.push(
+                    characters
+                        .next()
+                        .ok_or("A like pattern cannot end with its escape character.")?,
+                );
             } else if character == '%' {
                 flush(&mut plain, &mut stretch);
                 stretches.push(std::mem::take(&mut stretch));
@@ -42,11 +50,21 @@ impl Pattern {
 
     /// Fixed texts, with anything between them.
     pub fn of_stretches(stretches: &[String]) -> Self {
-        Self { stretches: stretches.iter().map(|text| text.chars().map(Some).collect()).collect(), folds: false }
+        Self {
+            stretches: stretches
+                .iter()
+                .map(|text| text.chars().map(Some).collect())
+                .collect(),
+            folds: false,
+        }
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        if self.folds { self.fits(&fold(text)) } else { self.fits(text) }
+        if self.folds {
+            self.fits(&fold(text))
+        } else {
+            self.fits(text)
+        }
     }
 
     fn fits(&self, text: &str) -> bool {
@@ -55,9 +73,12 @@ impl Pattern {
         };
         // The earliest place for each stretch leaves the most for the rest, so nothing is tried twice.
         let rest = after(first, text).and_then(|rest| {
-            middle.iter().try_fold(rest, |rest, stretch| tails(rest).find_map(|tail| after(stretch, tail)))
+            middle.iter().try_fold(rest, |rest, stretch| {
+                tails(rest).find_map(|tail| after(stretch, tail))
+            })
         });
-        rest.and_then(|rest| tails(rest).rev().nth(last.len())).is_some_and(|tail| after(last, tail).is_some())
+        rest.and_then(|rest| tails(rest).rev().nth(last.len()))
+            .is_some_and(|tail| after(last, tail).is_some())
     }
 }
 
@@ -68,7 +89,11 @@ fn tails(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 /// What follows `stretch`, if `text` starts with it.
 fn after<'t>(stretch: &[Option<char>], text: &'t str) -> Option<&'t str> {
     let mut characters = text.chars();
-    let fits = stretch.iter().all(|wanted| characters.next().is_some_and(|found| wanted.is_none_or(|c| c == found)));
+    let fits = stretch.iter().all(|wanted| {
+        characters
+            .next()
+            .is_some_and(|found| wanted.is_none_or(|c| c == found))
+    });
     fits.then_some(characters.as_str())
 }
 

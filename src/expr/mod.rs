@@ -158,8 +158,13 @@ impl SortKey {
 
     /// Compares two rows by the values that `keys` gave for each.
     pub fn compare_all(keys: &[Self], a: &[Value], b: &[Value]) -> Ordering {
-        let mut orders = keys.iter().zip(a.iter().zip(b)).map(|(key, (a, b))| key.compare(a, b));
-        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        let mut orders = keys
+            .iter()
+            .zip(a.iter().zip(b))
+            .map(|(key, (a, b))| key.compare(a, b));
+        orders
+            .find(|order| order.is_ne())
+            .unwrap_or(Ordering::Equal)
     }
 }
 
@@ -173,7 +178,11 @@ impl Expr {
                 std::slice::from_ref(one)
             }
             Self::Binary(_, two) | Self::Compare(_, two) => &two[..],
-            Self::And(all) | Self::Or(all) | Self::Case(all) | Self::Coalesce(all) | Self::Extreme(_, all) => all,
+            Self::And(all)
+            | Self::Or(all)
+            | Self::Case(all)
+            | Self::Coalesce(all)
+            | Self::Extreme(_, all) => all,
         }
     }
 
@@ -184,7 +193,11 @@ impl Expr {
                 std::slice::from_mut(one)
             }
             Self::Binary(_, two) | Self::Compare(_, two) => &mut two[..],
-            Self::And(all) | Self::Or(all) | Self::Case(all) | Self::Coalesce(all) | Self::Extreme(_, all) => all,
+            Self::And(all)
+            | Self::Or(all)
+            | Self::Case(all)
+            | Self::Coalesce(all)
+            | Self::Extreme(_, all) => all,
         }
     }
 
@@ -195,11 +208,23 @@ impl Expr {
     }
 
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
-        self.nodes().filter_map(|node| if let Self::Column(column) = node { Some(*column) } else { None })
+        self.nodes().filter_map(|node| {
+            if let Self::Column(column) = node {
+                Some(*column)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {
-        self.nodes().filter_map(|node| if let Self::Slot(slot) = node { Some(*slot) } else { None })
+        self.nodes().filter_map(|node| {
+            if let Self::Slot(slot) = node {
+                Some(*slot)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn looks_at_lines(&self) -> bool {
@@ -208,11 +233,21 @@ impl Expr {
 
     /// The conditions that must all hold for this one to.
     pub fn conjuncts(&self) -> &[Self] {
-        if let Self::And(all) = self { all } else { std::slice::from_ref(self) }
+        if let Self::And(all) = self {
+            all
+        } else {
+            std::slice::from_ref(self)
+        }
     }
 
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        let flat = conditions.into_iter().flat_map(|one| if let Self::And(all) = one { all } else { vec![one] });
+        let flat = conditions.into_iter().flat_map(|one| {
+            if let Self::And(all) = one {
+                all
+            } else {
+                vec![one]
+            }
+        });
         <[Self; 1]>::try_from(flat.collect::<Vec<_>>()).map_or_else(Self::And, |[one]| one)
     }
 
@@ -250,6 +285,10 @@ impl Expr {
     }
 
     fn typed(self, ty: Type) -> Typed {
-        Typed { expr: self, ty, midnight: None }
+        Typed {
+            expr: self,
+            ty,
+            midnight: None,
+        }
     }
 }

@@ -12,16 +12,27 @@ impl Binder<'_> {
         match (&value.expr, value.ty, ty) {
             (_, Type::Null, _) => Ok(value.expr),
             (_, from, to) if from == to => Ok(value.expr),
-            (Expr::Const(Value::Text(text)), ..) => {
-                Value::parse(text, ty, &self.catalog.zone).map(Expr::Const).ok_or_else(|| {
-                    format!("'{}' is no {}. Write it like {}.", hint::excerpt(text), ty.name(), example(ty))
-                })
-            }
+            (Expr::Const(Value::Text(text)), ..) => Value::parse(text, ty, &self.catalog.zone)
+                .map(Expr::Const)
+                .ok_or_else(|| {
+                    format!(
+                        "'{}' is no {}. Write it like {}.",
+                        hint::excerpt(text),
+                        ty.name(),
+                        example(ty)
+                    )
+                }),
             // Ids are text, and get written bare: `order_id = 10248`.
-            (Expr::Const(_), Type::Number, Type::Text) | (_, Type::Date | Type::Wall, Type::Time | Type::Wall) => {
+            (Expr::Const(_), Type::Number, Type::Text)
+            | (_, Type::Date | Type::Wall, Type::Time | Type::Wall) => {
                 self.folded(value.expr.unary(Unary::Cast(ty)))
             }
-            (_, from, to) => Err(format!("Type {} is needed, as in {}, not {}.", to.name(), example(to), from.name())),
+            (_, from, to) => Err(format!(
+                "Type {} is needed, as in {}, not {}.",
+                to.name(),
+                example(to),
+                from.name()
+            )),
         }
     }
 
@@ -35,16 +46,35 @@ impl Binder<'_> {
             (_, Type::Time) => 5,
             _ => 3,
         };
-        let ty = values.iter().max_by_key(rank).map_or(Type::Null, |value| value.ty);
-        Ok((values.into_iter().map(|value| self.coerce(value, ty)).collect::<Checked<_>>()?, ty))
+        let ty = values
+            .iter()
+            .max_by_key(rank)
+            .map_or(Type::Null, |value| value.ty);
+        Ok((
+            values
+                .into_iter()
+                .map(|value| self.coerce(value, ty))
+                .collect::<Checked<_>>()?,
+            ty,
+        ))
     }
 
     /// A text literal beside a date or time is a date if it shows no time of day, and else a time.
     pub(super) fn read_beside(&self, value: Typed, other: Type) -> Typed {
-        let Expr::Const(Value::Text(text)) = &value.expr else { return value };
-        let timed = if other == Type::Wall { Type::Wall } else { Type::Time };
+        let Expr::Const(Value::Text(text)) = &value.expr else {
+            return value;
+        };
+        let timed = if other == Type::Wall {
+            Type::Wall
+        } else {
+            Type::Time
+        };
         let read = |ty| Some(Expr::Const(Value::parse(text, ty, &self.catalog.zone)?).typed(ty));
-        other.has_day().then(|| read(Type::Date).or_else(|| read(timed))).flatten().unwrap_or(value)
+        other
+            .has_day()
+            .then(|| read(Type::Date).or_else(|| read(timed)))
+            .flatten()
+            .unwrap_or(value)
     }
 
     pub(super) fn operator(
@@ -73,7 +103,9 @@ impl Binder<'_> {
             other => return Err(unsupported(&other.to_string())),
         };
         if [&a, &b].iter().any(|side| side.ty == Type::Null) {
-            return Err("A comparison with null is never true. Write `is null` or `is not null`.".into());
+            return Err(
+                "A comparison with null is never true. Write `is null` or `is not null`.".into(),
+            );
         }
         Ok(self.comparison(comparison, a, b)?.typed(Type::Bool))
     }
@@ -83,12 +115,24 @@ impl Binder<'_> {
         use Type::{Clock, Date, Interval, Number, Time, Wall};
         let (a_type, b_type) = (a.ty, b.ty);
         let (a, b) = (self.read_beside(a, b_type), self.read_beside(b, a_type));
-        let untyped = |value: &Typed| value.ty == Type::Null || matches!(value.expr, Expr::Const(Value::Text(_)));
-        let implied =
-            |other: Type| if other == Number || !matches!(operator, Add | Subtract) { Number } else { Interval };
-        let left = if untyped(&a) { implied(if untyped(&b) { Number } else { b.ty }) } else { a.ty };
+        let untyped = |value: &Typed| {
+            value.ty == Type::Null || matches!(value.expr, Expr::Const(Value::Text(_)))
+        };
+        let implied = |other: Type| {
+            if other == Number || !matches!(operator, Add | Subtract) {
+                Number
+            } else {
+                Interval
+            }
+        };
+        let left = if untyped(&a) {
+            implied(if untyped(&b) { Number } else { b.ty })
+        } else {
+            a.ty
+        };
         let right = if untyped(&b) { implied(left) } else { b.ty };
-        let whole_days = matches!(b.expr, Expr::Const(Value::Interval(interval)) if interval.micros == 0);
+        let whole_days =
+            matches!(b.expr, Expr::Const(Value::Interval(interval)) if interval.micros == 0);
         let (left, right, result) = match (left, operator, right) {
             (Number, _, Number) => (Number, Number, Number),
             (Number | Clock, Add, Date)
@@ -103,9 +147,16 @@ impl Binder<'_> {
             (Date, Add | Subtract, Number) => (Date, Number, Date),
             (Date, Add | Subtract, Interval) if whole_days => {
                 let (midnight, step) = (a.midnight.or(Some(Wall)), self.coerce(b, Interval)?);
-                return Ok(Typed { midnight, ..a.expr.binary(operator, step).typed(Date) });
+                return Ok(Typed {
+                    midnight,
+                    ..a.expr.binary(operator, step).typed(Date)
+                });
             }
-            (Date, Add | Subtract, Interval) => (a.midnight.unwrap_or(Wall), Interval, a.midnight.unwrap_or(Wall)),
+            (Date, Add | Subtract, Interval) => (
+                a.midnight.unwrap_or(Wall),
+                Interval,
+                a.midnight.unwrap_or(Wall),
+            ),
             (Time | Wall | Clock | Interval, Add | Subtract, Interval) => (left, Interval, left),
             (Interval, Multiply | Divide, Number) => (Interval, Number, Interval),
             (Date, Add, Clock) => (Date, Clock, Wall),
@@ -122,7 +173,10 @@ impl Binder<'_> {
                 ));
             }
         };
-        Ok(self.coerce(a, left)?.binary(operator, self.coerce(b, right)?).typed(result))
+        Ok(self
+            .coerce(a, left)?
+            .binary(operator, self.coerce(b, right)?)
+            .typed(result))
     }
 
     pub(super) fn case(
@@ -140,11 +194,19 @@ impl Binder<'_> {
         }
         let results = self.bind_each(arms.iter().map(|arm| &arm.result).chain(otherwise))?;
         let ((results, ty), mut conditions) = (self.unify(results)?, conditions.into_iter());
-        Ok(Expr::Case(results.into_iter().flat_map(|result| conditions.next().into_iter().chain([result])).collect())
-            .typed(ty))
+        Ok(Expr::Case(
+            results
+                .into_iter()
+                .flat_map(|result| conditions.next().into_iter().chain([result]))
+                .collect(),
+        )
+        .typed(ty))
     }
 
-    pub(super) fn bind_each<'t>(&mut self, trees: impl IntoIterator<Item = &'t ast::Expr>) -> Checked<Vec<Typed>> {
+    pub(super) fn bind_each<'t>(
+        &mut self,
+        trees: impl IntoIterator<Item = &'t ast::Expr>,
+    ) -> Checked<Vec<Typed>> {
         trees.into_iter().map(|tree| self.bind(tree)).collect()
     }
 }

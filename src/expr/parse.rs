@@ -34,29 +34,49 @@ pub fn sort_key(text: &str) -> Checked<OrderByExpr> {
 }
 
 fn parse<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Checked<T> {
-    let too_long = || format!("It is too long: the limit is {MAX_BYTES} bytes and {MAX_WORDS} names and operators.");
+    let too_long = || {
+        format!(
+            "It is too long: the limit is {MAX_BYTES} bytes and {MAX_WORDS} names and operators."
+        )
+    };
     if text.len() > MAX_BYTES {
         return Err(too_long());
     }
     let dialect = PostgreSqlDialect {};
-    let mut tokens = Tokenizer::new(&dialect, text).tokenize().map_err(|error| format!("{}.", error.message))?;
+    let mut tokens = Tokenizer::new(&dialect, text)
+        .tokenize()
+        .map_err(|error| format!("{}.", error.message))?;
     tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    let is_value = |token: &&Token| matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_));
+    let is_value = |token: &&Token| {
+        matches!(
+            token,
+            Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
+        )
+    };
     if tokens.len() - tokens.iter().filter(is_value).count() > MAX_WORDS {
         return Err(too_long());
     }
-    if tokens.iter().any(|token| is_keyword(token, Keyword::SELECT)) {
+    if tokens
+        .iter()
+        .any(|token| is_keyword(token, Keyword::SELECT))
+    {
         return Err("There are no subqueries. Use filter (where …), then, or any_line(…).".into());
     }
-    let mut parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING).with_tokens(call_filtered_metrics(tokens));
+    let mut parser = Parser::new(&dialect)
+        .with_recursion_limit(MAX_NESTING)
+        .with_tokens(call_filtered_metrics(tokens));
     let parsed = rule(&mut parser).map_err(|error| match error {
         ParserError::RecursionLimitExceeded => format!("It nests more than {MAX_NESTING} deep."),
-        ParserError::ParserError(message) | ParserError::TokenizerError(message) => format!("{message}."),
+        ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
+            format!("{message}.")
+        }
     })?;
     match parser.peek_token().token {
         Token::EOF => Ok(parsed),
         Token::Comma => Err("Give each expression as its own item of the list.".into()),
-        extra => Err(format!("Unexpected `{extra}`. Name a column with `expr as name`.")),
+        extra => Err(format!(
+            "Unexpected `{extra}`. Name a column with `expr as name`."
+        )),
     }
 }
 
@@ -66,8 +86,11 @@ fn is_keyword(token: &Token, keyword: Keyword) -> bool {
 
 /// `revenue filter (where …)` is no PostgreSQL, but as `revenue() filter (where …)` it parses.
 fn call_filtered_metrics(mut tokens: Vec<Token>) -> Vec<Token> {
-    let starts =
-        |at: &[Token]| matches!(at[0], Token::Word(_)) && is_keyword(&at[1], Keyword::FILTER) && at[2] == Token::LParen;
+    let starts = |at: &[Token]| {
+        matches!(at[0], Token::Word(_))
+            && is_keyword(&at[1], Keyword::FILTER)
+            && at[2] == Token::LParen
+    };
     while let Some(at) = tokens.windows(3).position(starts) {
         tokens.splice(at + 1..at + 1, [Token::LParen, Token::RParen]);
     }

@@ -50,7 +50,12 @@ impl Format {
     pub fn parse(text: &str) -> Checked<Self> {
         let (mut items, mut rest, mut quoted, mut padded) = (Vec::new(), text, false, true);
         while let Some(first) = rest.chars().next() {
-            let starts = |name: &str| !quoted && rest.get(..name.len()).is_some_and(|s| s.eq_ignore_ascii_case(name));
+            let starts = |name: &str| {
+                !quoted
+                    && rest
+                        .get(..name.len())
+                        .is_some_and(|s| s.eq_ignore_ascii_case(name))
+            };
             let mut length = first.len_utf8();
             if first == '"' {
                 quoted = !quoted;
@@ -59,7 +64,11 @@ impl Format {
             } else if starts("FM") {
                 (padded, length) = (false, 2);
             } else if let Some((name, directive)) = PATTERNS.iter().find(|(name, _)| starts(name)) {
-                items.push(Item::Field { directive, written: rest[..name.len()].into(), padded });
+                items.push(Item::Field {
+                    directive,
+                    written: rest[..name.len()].into(),
+                    padded,
+                });
                 (padded, length) = (true, name.len());
             } else if starts("D") {
                 items.push(Item::DayOfWeek);
@@ -77,7 +86,13 @@ impl Format {
     }
 
     fn directives(&self) -> impl Iterator<Item = &'static str> {
-        self.0.iter().filter_map(|item| if let Item::Field { directive, .. } = item { Some(*directive) } else { None })
+        self.0.iter().filter_map(|item| {
+            if let Item::Field { directive, .. } = item {
+                Some(*directive)
+            } else {
+                None
+            }
+        })
     }
 
     /// The finest unit that the text shows; a day if it shows no time.
@@ -92,8 +107,14 @@ impl Format {
 
     /// Whether later dates never give earlier text.
     pub fn sorts_as_time(&self) -> bool {
-        let plain = self.0.iter().all(|item| matches!(item, Item::Literal(_) | Item::Field { padded: true, .. }));
-        plain && ["%Y%m%d", "%Y%q"].iter().any(|order| order.starts_with(&self.directives().collect::<String>()))
+        let plain = self
+            .0
+            .iter()
+            .all(|item| matches!(item, Item::Literal(_) | Item::Field { padded: true, .. }));
+        plain
+            && ["%Y%m%d", "%Y%q"]
+                .iter()
+                .any(|order| order.starts_with(&self.directives().collect::<String>()))
     }
 
     pub fn render(&self, wall: DateTime) -> CompactString {
@@ -101,8 +122,14 @@ impl Format {
         for item in &self.0 {
             match item {
                 Item::Literal(character) => out.push(*character),
-                Item::DayOfWeek => out.push(char::from(b'0' + wall.weekday().to_sunday_one_offset() as u8)),
-                Item::Field { directive, written, padded } => {
+                Item::DayOfWeek => out.push(char::from(
+                    b'0' + wall.weekday().to_sunday_one_offset() as u8,
+                )),
+                Item::Field {
+                    directive,
+                    written,
+                    padded,
+                } => {
                     let text = strtime::format(directive, wall).unwrap_or_default();
                     // Names are never padded: "Monday   " would not equal 'Monday'.
                     let number = text.parse::<i32>().ok().filter(|_| !padded);

@@ -15,26 +15,42 @@ pub const CONTENT_TYPE: &str = "text/event-stream";
 
 /// JSON has no bare line break, so no text can end its event early.
 pub fn event(name: &str, data: &impl serde::Serialize) -> Bytes {
-    format!("event: {name}\ndata: {}\n\n", serde_json::to_string(data).unwrap_or_default()).into()
+    format!(
+        "event: {name}\ndata: {}\n\n",
+        serde_json::to_string(data).unwrap_or_default()
+    )
+    .into()
 }
 
 /// The stream itself does the work, so dropping it, when the client leaves, stops the work.
 pub fn answer(app: Arc<App>, request: Request, caller: Caller) -> BoxStream<'static, Bytes> {
     let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
     let work = async move {
-        let last = match app.ask(&request, &caller, &|progress| drop(sender.send(progress_event(progress)))).await {
+        let last = match app
+            .ask(&request, &caller, &|progress| {
+                drop(sender.send(progress_event(progress)))
+            })
+            .await
+        {
             Ok(reply) => event("done", &reply),
             Err(error) => event("error", &error.body()),
         };
         drop(sender.send(last));
     };
     let silent = work.into_stream().filter_map(|()| std::future::ready(None));
-    stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)), silent).boxed()
+    stream::select(
+        stream::poll_fn(move |context| receiver.poll_recv(context)),
+        silent,
+    )
+    .boxed()
 }
 
 fn progress_event(progress: Event) -> Bytes {
     match progress {
-        Event::ToolCall { id, tool, input } => event("tool_call", &json!({"id": id, "tool": tool, "input": input})),
+        Event::ToolCall { id, tool, input } => event(
+            "tool_call",
+            &json!({"id": id, "tool": tool, "input": input}),
+        ),
         Event::ToolResult { id, evidence } => {
             let mut data = json!(evidence);
             data["id"] = id.into();

@@ -31,7 +31,11 @@ pub fn respond(app: &App, sign_in: Option<&SignIn>) -> Response {
     let html = include_str!("page/index.html")
         .replacen("/*STYLE*/", &style, 1)
         .replacen("/*SCRIPT*/", &script, 1)
-        .replacen("/*SETTINGS*/", &settings.to_string().replace('<', "\\u003c"), 1);
+        .replacen(
+            "/*SETTINGS*/",
+            &settings.to_string().replace('<', "\\u003c"),
+            1,
+        );
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let origin = sign_in
         .and_then(|sign_in| reqwest::Url::parse(&sign_in.url).ok())
@@ -44,8 +48,13 @@ pub fn respond(app: &App, sign_in: Option<&SignIn>) -> Response {
         origin.unwrap_or_default(),
     );
     let mut response = response(200, "text/html; charset=utf-8", Body::Whole(html.into()));
-    let policy = HeaderValue::try_from(policy).unwrap_or(HeaderValue::from_static("default-src 'none'"));
-    response.headers_mut().insert("content-security-policy", policy);
-    response.headers_mut().insert("referrer-policy", HeaderValue::from_static("no-referrer"));
+    let policy =
+        HeaderValue::try_from(policy).unwrap_or(HeaderValue::from_static("default-src 'none'"));
+    response
+        .headers_mut()
+        .insert("content-security-policy", policy);
+    response
+        .headers_mut()
+        .insert("referrer-policy", HeaderValue::from_static("no-referrer"));
     response
 }

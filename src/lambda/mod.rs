@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream::{BoxStream, StreamExt};
-use lambda_runtime::{Context, Diagnostic, FunctionResponse, LambdaEvent, MetadataPrelude, StreamResponse, service_fn};
+use lambda_runtime::{
+    Context, Diagnostic, FunctionResponse, LambdaEvent, MetadataPrelude, StreamResponse, service_fn,
+};
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
@@ -42,50 +44,86 @@ pub async fn serve(by_hand: Vec<Box<dyn Tool>>) -> Result<(), lambda_runtime::Er
 
 /// A config's error can quote the config, so HTTP callers are not given it.
 async fn start(by_hand: Vec<Box<dyn Tool>>) -> Started {
-    let settings = Settings::from_environment().map_err(|problem| Code::Misconfigured.with(problem))?;
+    let settings =
+        Settings::from_environment().map_err(|problem| Code::Misconfigured.with(problem))?;
     let unusable = |problem| {
         Code::Misconfigured
             .with("The config, or a setting that names it or its tables, is broken. The log has the line and the fix.")
             .because(problem)
     };
-    App::start(settings, by_hand, Log::Stdout).await.map(Arc::new).map_err(unusable)
+    App::start(settings, by_hand, Log::Stdout)
+        .await
+        .map(Arc::new)
+        .map_err(unusable)
 }
 
-pub async fn handle(started: &Started, event: &str, context: &Context) -> Result<Response, Diagnostic> {
-    let mut caller = Caller { request_id: context.request_id.clone(), ..Caller::new(Default::default()) };
+pub async fn handle(
+    started: &Started,
+    event: &str,
+    context: &Context,
+) -> Result<Response, Diagnostic> {
+    let mut caller = Caller {
+        request_id: context.request_id.clone(),
+        ..Caller::new(Default::default())
+    };
     if context.deadline > EARLIEST_REAL_DEADLINE_MS {
-        caller.limit_to(Duration::from_millis(context.deadline.saturating_sub(caller.now.as_millisecond() as u64)));
+        caller.limit_to(Duration::from_millis(
+            context
+                .deadline
+                .saturating_sub(caller.now.as_millisecond() as u64),
+        ));
     }
     if let Err(error) = started {
         Log::Stdout.write(
             Some(&context.env_config.function_name),
             &caller,
-            &Entry { route: "start", error: Some(error), ..Entry::default() },
+            &Entry {
+                route: "start",
+                error: Some(error),
+                ..Entry::default()
+            },
         );
     }
     match gateway::Event::of(&serde_json::from_str(event).unwrap_or_default()) {
         Some(event) => Ok(through_gateway(started, &event, caller).await),
         None => match invoked_directly(started, event, &caller).await {
             Ok(reply) => Ok(FunctionResponse::BufferedResponse(reply)),
-            Err(error) => Err(Diagnostic { error_type: error.code.name().into(), error_message: error.message }),
+            Err(error) => Err(Diagnostic {
+                error_type: error.code.name().into(),
+                error_message: error.message,
+            }),
         },
     }
 }
 
 async fn invoked_directly(started: &Started, event: &str, caller: &Caller) -> Result<Json, Error> {
-    let app = started.as_ref().map_err(|error| error.code.with(error.detail.as_ref().unwrap_or(&error.message)))?;
-    let request = Request::from_json(event.as_bytes()).inspect_err(|error| app.log_refusal("ask", caller, error))?;
+    let app = started.as_ref().map_err(|error| {
+        error
+            .code
+            .with(error.detail.as_ref().unwrap_or(&error.message))
+    })?;
+    let request = Request::from_json(event.as_bytes())
+        .inspect_err(|error| app.log_refusal("ask", caller, error))?;
     Ok(json!(app.ask(&request, caller, &|_| ()).await?))
 }
 
-async fn through_gateway(started: &Started, event: &gateway::Event<'_>, mut caller: Caller) -> Response {
+async fn through_gateway(
+    started: &Started,
+    event: &gateway::Event<'_>,
+    mut caller: Caller,
+) -> Response {
     let route = Route::of(event.path());
     let is_streamed = route.is_some_and(Route::is_streamed) && event.can_stream();
     event.identify(&mut caller);
     let response = match started {
         Ok(app) => {
             if !is_streamed && !event.is_function_url() {
-                caller.limit_to(app.settings.limits.gateway.saturating_sub(event.age(&caller)));
+                caller.limit_to(
+                    app.settings
+                        .limits
+                        .gateway
+                        .saturating_sub(event.age(&caller)),
+                );
             }
             match event.request(caller) {
                 Ok(request) => http::handle(app, request).await,
@@ -93,21 +131,29 @@ async fn through_gateway(started: &Started, event: &gateway::Event<'_>, mut call
             }
         }
         // Anyone may fetch the page.
-        Err(_) if matches!(route, None | Some(Route::Page)) => {
-            http::refusal(route, &Code::Misconfigured.with("The function could not start. Its log says why."))
-        }
+        Err(_) if matches!(route, None | Some(Route::Page)) => http::refusal(
+            route,
+            &Code::Misconfigured.with("The function could not start. Its log says why."),
+        ),
         Err(error) => http::refusal(route, error),
     };
     let (head, body) = response.into_parts();
     if is_streamed {
-        let metadata_prelude = MetadataPrelude { status_code: head.status, headers: head.headers, cookies: Vec::new() };
+        let metadata_prelude = MetadataPrelude {
+            status_code: head.status,
+            headers: head.headers,
+            cookies: Vec::new(),
+        };
         return FunctionResponse::StreamingResponse(StreamResponse {
             metadata_prelude,
             stream: body.into_stream().map(Ok).boxed(),
         });
     }
-    let headers: Json =
-        head.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default())).collect();
+    let headers: Json = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()))
+        .collect();
     let body = body.into_stream().collect::<Vec<_>>().await.concat();
     let body = String::from_utf8_lossy(&body);
     FunctionResponse::BufferedResponse(

@@ -22,7 +22,11 @@ pub struct Supposed<'a> {
 
 impl<'a> Supposed<'a> {
     pub fn new(dataset: &Dataset, zone: &'a TimeZone) -> Self {
-        Self { zone, places: vec![Place::Absent; dataset.columns.len()], values: Vec::new() }
+        Self {
+            zone,
+            places: vec![Place::Absent; dataset.columns.len()],
+            values: Vec::new(),
+        }
     }
 
     pub fn set(&mut self, column: ColumnId, value: Value) -> &Self {
@@ -47,15 +51,23 @@ impl<'a> Supposed<'a> {
 
     /// The value of `expr`, if the known columns settle it.
     pub fn value(&self, expr: &Expr) -> Option<Value> {
-        let known = !expr.looks_at_lines() && expr.columns().all(|column| self.places[column] != Place::Absent);
-        known.then(|| expr.owned(&Row::new(self.zone, &self.places, &self.values)).ok())?
+        let known = !expr.looks_at_lines()
+            && expr
+                .columns()
+                .all(|column| self.places[column] != Place::Absent);
+        known.then(|| {
+            expr.owned(&Row::new(self.zone, &self.places, &self.values))
+                .ok()
+        })?
     }
 
     pub fn may_meet(&self, condition: &Expr) -> bool {
         match condition {
             Expr::And(all) => all.iter().all(|one| self.may_meet(one)),
             Expr::Or(all) => all.iter().any(|one| self.may_meet(one)),
-            _ => self.value(condition).is_none_or(|value| value == Value::Bool(true)),
+            _ => self
+                .value(condition)
+                .is_none_or(|value| value == Value::Bool(true)),
         }
     }
 }
@@ -73,8 +85,11 @@ impl Facts<'_> {
     /// Those of `values` that the filter does not rule out.
     pub fn possible(&self, column: ColumnId, values: &[Value]) -> Vec<Value> {
         let mut row = self.suppose();
-        let mut kept: Vec<_> =
-            values.iter().filter(|v| row.set(column, (*v).clone()).may_meet(self.filter)).cloned().collect();
+        let mut kept: Vec<_> = values
+            .iter()
+            .filter(|v| row.set(column, (*v).clone()).may_meet(self.filter))
+            .cloned()
+            .collect();
         kept.sort();
         kept.dedup();
         kept
@@ -83,15 +98,22 @@ impl Facts<'_> {
     pub fn is_present(&self, column: ColumnId) -> bool {
         let described = &self.dataset.columns[column];
         described.required
-            || !self.suppose().set(column, Value::Null).may_meet(self.filter)
+            || !self
+                .suppose()
+                .set(column, Value::Null)
+                .may_meet(self.filter)
             || (described.ty.has_day() && self.days(self.dataset.calendar(column)) != Days::all())
     }
 
     pub fn implies(&self, condition: &Expr) -> bool {
         condition.conjuncts().iter().all(|part| {
-            let holds_for = |column, value| self.suppose().set(column, value).value(part) == Some(Value::Bool(true));
-            let by_pins =
-                |column| self.pins(column).is_some_and(|all| all.into_iter().all(|value| holds_for(column, value)));
+            let holds_for = |column, value| {
+                self.suppose().set(column, value).value(part) == Some(Value::Bool(true))
+            };
+            let by_pins = |column| {
+                self.pins(column)
+                    .is_some_and(|all| all.into_iter().all(|value| holds_for(column, value)))
+            };
             self.filter.conjuncts().contains(part) || part.columns().next().is_some_and(by_pins)
         })
     }
@@ -103,22 +125,35 @@ impl Facts<'_> {
 
     fn days_meeting(&self, condition: &Expr, calendar: Calendar) -> Days {
         match (condition, condition.children()) {
-            (Expr::And(all), _) => {
-                all.iter().fold(Days::all(), |days, one| days.and(&self.days_meeting(one, calendar)))
-            }
-            (Expr::Or(all), _) => {
-                all.iter().fold(Days::default(), |days, one| days.or(&self.days_meeting(one, calendar)))
-            }
-            (Expr::Compare(comparison, _), [subject, Expr::Const(bound)]) if rises(subject, calendar) => {
+            (Expr::And(all), _) => all.iter().fold(Days::all(), |days, one| {
+                days.and(&self.days_meeting(one, calendar))
+            }),
+            (Expr::Or(all), _) => all.iter().fold(Days::default(), |days, one| {
+                days.or(&self.days_meeting(one, calendar))
+            }),
+            (Expr::Compare(comparison, _), [subject, Expr::Const(bound)])
+                if rises(subject, calendar) =>
+            {
                 self.days_comparing(subject, *comparison, bound, calendar)
             }
             // `current_date - day <= 7` is `day >= current_date - 7`.
-            (Expr::Compare(comparison, _), [Expr::Binary(Binary::Subtract, two), Expr::Const(age)]) => {
-                let [start @ Expr::Const(_), subject] = &**two else { return Days::all() };
-                let is_fixed =
-                    matches!(age, Value::Number(_)) || matches!(age, Value::Interval(age) if age.months == 0);
-                let bound = self.suppose().value(&start.clone().binary(Binary::Subtract, Expr::Const(age.clone())));
-                match bound.filter(|bound| is_fixed && rises(subject, calendar) && bound.wall(self.zone).is_some()) {
+            (
+                Expr::Compare(comparison, _),
+                [Expr::Binary(Binary::Subtract, two), Expr::Const(age)],
+            ) => {
+                let [start @ Expr::Const(_), subject] = &**two else {
+                    return Days::all();
+                };
+                let is_fixed = matches!(age, Value::Number(_))
+                    || matches!(age, Value::Interval(age) if age.months == 0);
+                let bound = self.suppose().value(
+                    &start
+                        .clone()
+                        .binary(Binary::Subtract, Expr::Const(age.clone())),
+                );
+                match bound.filter(|bound| {
+                    is_fixed && rises(subject, calendar) && bound.wall(self.zone).is_some()
+                }) {
                     // An age counts 24 hours to the day and the bound a calendar day, so a time's range is a day wider.
                     Some(bound @ Value::Date(_)) => {
                         self.days_comparing(subject, comparison.mirrored(), &bound, calendar)
@@ -133,7 +168,9 @@ impl Facts<'_> {
                 }
             }
             (Expr::In(subject, values), _) if rises(subject, calendar) => {
-                let each = values.iter().map(|value| self.days_comparing(subject, Comparison::Eq, value, calendar));
+                let each = values
+                    .iter()
+                    .map(|value| self.days_comparing(subject, Comparison::Eq, value, calendar));
                 each.fold(Days::default(), |days, more| days.or(&more))
             }
             _ => Days::all(),
@@ -141,7 +178,13 @@ impl Facts<'_> {
     }
 
     /// `subject` never falls as time passes, so the days on which it can meet a bound are found by bisection.
-    fn days_comparing(&self, subject: &Expr, comparison: Comparison, bound: &Value, calendar: Calendar) -> Days {
+    fn days_comparing(
+        &self,
+        subject: &Expr,
+        comparison: Comparison,
+        bound: &Value,
+        calendar: Calendar,
+    ) -> Days {
         let (lower, upper) = match comparison {
             Comparison::Ne => return Days::all(),
             Comparison::Eq => (Some(Comparison::Ge), Some(Comparison::Le)),
@@ -155,13 +198,23 @@ impl Facts<'_> {
             while low < high {
                 let middle = low + (high - low) / 2;
                 let (start, end) = instants_of((middle, middle), self.zone);
-                let value = row.set_moment(calendar, if at_end { end } else { start }).value(subject)?;
-                if test.holds(value.cmp(bound)) == wanted { high = middle } else { low = middle + 1 }
+                let value = row
+                    .set_moment(calendar, if at_end { end } else { start })
+                    .value(subject)?;
+                if test.holds(value.cmp(bound)) == wanted {
+                    high = middle
+                } else {
+                    low = middle + 1
+                }
             }
             Some(low)
         };
-        let first = lower.and_then(|test| first_day_where(true, test, true)).unwrap_or(FIRST_DAY);
-        let after_last = upper.and_then(|test| first_day_where(false, test, false)).unwrap_or(LAST_DAY + 1);
+        let first = lower
+            .and_then(|test| first_day_where(true, test, true))
+            .unwrap_or(FIRST_DAY);
+        let after_last = upper
+            .and_then(|test| first_day_where(false, test, false))
+            .unwrap_or(LAST_DAY + 1);
         Days::between(first, after_last - 1)
     }
 
@@ -169,8 +222,10 @@ impl Facts<'_> {
     pub fn instants(&self, column: ColumnId, days: (Day, Day)) -> (Timestamp, Timestamp) {
         let (mut start, mut end) = instants_of(days, self.zone);
         for part in self.filter.conjuncts() {
-            if let (Expr::Compare(comparison, _), [Expr::Column(subject), Expr::Const(Value::Time(bound))]) =
-                (part, part.children())
+            if let (
+                Expr::Compare(comparison, _),
+                [Expr::Column(subject), Expr::Const(Value::Time(bound))],
+            ) = (part, part.children())
                 && *subject == column
             {
                 if matches!(comparison, Comparison::Gt | Comparison::Ge | Comparison::Eq) {
@@ -188,21 +243,36 @@ impl Facts<'_> {
 /// `column`'s day is from `first` to `last`.
 pub fn within_days(dataset: &Dataset, column: ColumnId, (first, last): (Day, Day)) -> Expr {
     let is_date = dataset.columns[column].ty == Type::Date;
-    let day = || if is_date { Expr::Column(column) } else { Expr::Column(column).unary(Unary::Cast(Type::Date)) };
+    let day = || {
+        if is_date {
+            Expr::Column(column)
+        } else {
+            Expr::Column(column).unary(Unary::Cast(Type::Date))
+        }
+    };
     let bound = |comparison, end| day().compare(comparison, Expr::Const(Value::Date(date_of(end))));
     Expr::all([bound(Comparison::Ge, first), bound(Comparison::Le, last)])
 }
 
 fn pins(condition: &Expr, column: ColumnId) -> Option<Vec<Value>> {
     match (condition, condition.children()) {
-        (Expr::And(all), _) => all.iter().filter_map(|one| pins(one, column)).min_by_key(Vec::len),
-        (Expr::Or(all), _) => {
-            all.iter().map(|one| pins(one, column)).collect::<Option<Vec<_>>>().map(|lists| lists.concat())
-        }
-        (Expr::Compare(Comparison::Eq, _), [Expr::Column(subject), Expr::Const(value)]) if *subject == column => {
+        (Expr::And(all), _) => all
+            .iter()
+            .filter_map(|one| pins(one, column))
+            .min_by_key(Vec::len),
+        (Expr::Or(all), _) => all
+            .iter()
+            .map(|one| pins(one, column))
+            .collect::<Option<Vec<_>>>()
+            .map(|lists| lists.concat()),
+        (Expr::Compare(Comparison::Eq, _), [Expr::Column(subject), Expr::Const(value)])
+            if *subject == column =>
+        {
             Some(vec![value.clone()])
         }
-        (Expr::In(_, values), [Expr::Column(subject)]) if *subject == column => Some(values.clone()),
+        (Expr::In(_, values), [Expr::Column(subject)]) if *subject == column => {
+            Some(values.clone())
+        }
         _ => None,
     }
 }

@@ -44,19 +44,30 @@ impl Filling {
     }
 
     /// The whole key; `None` if no item can have it.
-    pub fn key<'t>(&self, templates: impl IntoIterator<Item = &'t Template>) -> Option<Vec<KeyValue>> {
+    pub fn key<'t>(
+        &self,
+        templates: impl IntoIterator<Item = &'t Template>,
+    ) -> Option<Vec<KeyValue>> {
         let mut shards = self.shards.iter();
         let mut fill = |piece: &Piece| match piece {
             Piece::Literal(text) => Some(text.clone()),
             Piece::Field { column, width } => self.text(*column, *width),
-            Piece::Moment { spelling: Spelling::Pattern { pattern, .. }, .. } => {
-                Some(Spelling::render_wall(pattern, self.wall))
-            }
+            Piece::Moment {
+                spelling: Spelling::Pattern { pattern, .. },
+                ..
+            } => Some(Spelling::render_wall(pattern, self.wall)),
             Piece::Shard { width, .. } => Some(format!("{:0width$}", shards.next()?)),
             Piece::Moment { .. } | Piece::Unknown => None,
         };
         let each = templates.into_iter().map(|template| {
-            let value = key_value(template, template.pieces.iter().map(&mut fill).collect::<Option<String>>()?);
+            let value = key_value(
+                template,
+                template
+                    .pieces
+                    .iter()
+                    .map(&mut fill)
+                    .collect::<Option<String>>()?,
+            );
             can_exist(&value, MAX_PARTITION_BYTES).then_some(value)
         });
         each.collect()
@@ -84,9 +95,8 @@ impl Filling {
                     continue;
                 }
                 let ends = match piece {
-                    Piece::Moment { column, spelling } => {
-                        span(*column).and_then(|days| ends(facts, template, *column, spelling, days))
-                    }
+                    Piece::Moment { column, spelling } => span(*column)
+                        .and_then(|days| ends(facts, template, *column, spelling, days)),
                     _ => None,
                 };
                 let range = match ends {
@@ -94,13 +104,14 @@ impl Filling {
                         key_value(template, format!("{text}{low}")),
                         key_value(template, text + &high),
                     )),
-                    None => {
-                        (!text.is_empty() && !template.is_number).then(|| SortRange::Prefix(key_value(template, text)))
-                    }
+                    None => (!text.is_empty() && !template.is_number)
+                        .then(|| SortRange::Prefix(key_value(template, text))),
                 };
                 return Some((fixed, range));
             }
-            fixed.push(Some(key_value(template, text)).filter(|value| can_exist(value, MAX_SORT_BYTES))?);
+            fixed.push(
+                Some(key_value(template, text)).filter(|value| can_exist(value, MAX_SORT_BYTES))?,
+            );
         }
         Some((fixed, None))
     }
@@ -138,16 +149,27 @@ fn ends(
             let (low, high) = walls(facts, column, zone.as_ref(), days);
             // Seconds may be left out, and `59Z` sorts after `59:59`.
             let pattern = pattern.strip_suffix(":%S").unwrap_or(pattern);
-            (Spelling::render_wall(pattern, low), Spelling::render_wall(pattern, high))
+            (
+                Spelling::render_wall(pattern, low),
+                Spelling::render_wall(pattern, high),
+            )
         }
         Spelling::Epoch { digits } => {
             let (start, end) = facts.instants(column, days);
-            let count = |instant: Timestamp| instant.as_microsecond().div_euclid(10i64.pow(6 - *digits as u32));
+            let count = |instant: Timestamp| {
+                instant
+                    .as_microsecond()
+                    .div_euclid(10i64.pow(6 - *digits as u32))
+            };
             let (low, high) = (count(start).to_string(), (count(end) + 1).to_string());
             // Digits sort as numbers only among those of one length.
             match () {
-                () if template.is_number || (low.len() == high.len() && count(start) >= 0) => (low, high),
-                () if days.1 == LAST_DAY && low.len() == 10 + *digits as usize => (low.clone(), "9".repeat(low.len())),
+                () if template.is_number || (low.len() == high.len() && count(start) >= 0) => {
+                    (low, high)
+                }
+                () if days.1 == LAST_DAY && low.len() == 10 + *digits as usize => {
+                    (low.clone(), "9".repeat(low.len()))
+                }
                 () => return None,
             }
         }
@@ -159,9 +181,17 @@ fn ends(
 }
 
 /// The earliest and latest that the clock of a key can show for rows in `days`. No `zone` means any on Earth.
-pub fn walls(facts: &Facts, column: ColumnId, zone: Option<&TimeZone>, days: (Day, Day)) -> (DateTime, DateTime) {
+pub fn walls(
+    facts: &Facts,
+    column: ColumnId,
+    zone: Option<&TimeZone>,
+    days: (Day, Day),
+) -> (DateTime, DateTime) {
     if facts.dataset.columns[column].ty == Type::Date {
-        return (date_of(days.0).into(), date_of(days.1).to_datetime(Time::MAX));
+        return (
+            date_of(days.0).into(),
+            date_of(days.1).to_datetime(Time::MAX),
+        );
     }
     let (start, end) = facts.instants(column, days);
     let (behind, ahead) = match zone {
@@ -169,9 +199,16 @@ pub fn walls(facts: &Facts, column: ColumnId, zone: Option<&TimeZone>, days: (Da
         // Where clocks go back, a later instant shows an earlier time.
         Some(zone) => {
             let near = |instant: Timestamp, hours| {
-                zone.to_offset(instant.checked_add(SignedDuration::from_hours(hours)).unwrap_or(instant))
+                zone.to_offset(
+                    instant
+                        .checked_add(SignedDuration::from_hours(hours))
+                        .unwrap_or(instant),
+                )
             };
-            (near(start, 0).min(near(start, 3)), near(end, 0).max(near(end, -3)))
+            (
+                near(start, 0).min(near(start, 3)),
+                near(end, 0).max(near(end, -3)),
+            )
         }
     };
     (behind.to_datetime(start), ahead.to_datetime(end))

@@ -69,8 +69,15 @@ pub struct Read {
 
 #[derive(Clone, Debug)]
 pub enum Target {
-    Query { partition: Vec<KeyValue>, fixed: Vec<KeyValue>, range: Option<SortRange> },
-    Segment { number: u32, of: u32 },
+    Query {
+        partition: Vec<KeyValue>,
+        fixed: Vec<KeyValue>,
+        range: Option<SortRange>,
+    },
+    Segment {
+        number: u32,
+        of: u32,
+    },
 }
 
 /// Each read returns rows in the list's own order, so it can stop early.
@@ -84,7 +91,11 @@ pub struct Order {
 
 /// The plan, or what the call could add to make one possible.
 pub fn plan<'a>(need: &Need<'a, '_>) -> Result<Plan<'a>, String> {
-    let facts = Facts { filter: need.filter, dataset: need.dataset, zone: &need.catalog.zone };
+    let facts = Facts {
+        filter: need.filter,
+        dataset: need.dataset,
+        zone: &need.catalog.zone,
+    };
     let (mut routes, mut wants) = (Vec::new(), Vec::new());
     for index in &need.dataset.indexes {
         match route::Route::new(need, &facts, index) {
@@ -96,14 +107,22 @@ pub fn plan<'a>(need: &Need<'a, '_>) -> Result<Plan<'a>, String> {
     match routes.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost)) {
         Some(route) => Ok(route.into_plan()),
         None if need.dataset.may_scan => Ok(scan()),
-        None => {
-            Err(format!("Nothing bounds this read of {}. It needs one of: {}.", need.dataset.name, wants.join("; ")))
-        }
+        None => Err(format!(
+            "Nothing bounds this read of {}. It needs one of: {}.",
+            need.dataset.name,
+            wants.join("; ")
+        )),
     }
 }
 
 fn scan<'a>() -> Plan<'a> {
-    let segment = |number| Read { target: Target::Segment { number, of: SCAN_SEGMENTS }, days: (FIRST_DAY, LAST_DAY) };
+    let segment = |number| Read {
+        target: Target::Segment {
+            number,
+            of: SCAN_SEGMENTS,
+        },
+        days: (FIRST_DAY, LAST_DAY),
+    };
     Plan {
         index: None,
         reads: (0..SCAN_SEGMENTS).map(segment).collect(),
@@ -125,24 +144,44 @@ impl Plan<'_> {
     /// The column that tells a row's day, where its partition does not: the one that the key was made from.
     pub fn day_column(&self) -> Option<ColumnId> {
         let axis = self.axis.as_ref().filter(|axis| !axis.is_exact)?;
-        self.index?.templates().flat_map(|template| template.columns()).find(|column| axis.calendar.has(*column))
+        self.index?
+            .templates()
+            .flat_map(|template| template.columns())
+            .find(|column| axis.calendar.has(*column))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let shown = |value: &KeyValue| {
-            if value.is_number { value.text.clone() } else { format!("'{}'", value.text.replace(char::MAX, "…")) }
+            if value.is_number {
+                value.text.clone()
+            } else {
+                format!("'{}'", value.text.replace(char::MAX, "…"))
+            }
         };
         match self {
             Self::Segment { number, of } => write!(out, "segment {} of {of}", number + 1),
-            Self::Query { partition, fixed, range } => {
-                let equal =
-                    partition.iter().chain(fixed).map(|value| format!("{} = {}", value.attribute, shown(value)));
+            Self::Query {
+                partition,
+                fixed,
+                range,
+            } => {
+                let equal = partition
+                    .iter()
+                    .chain(fixed)
+                    .map(|value| format!("{} = {}", value.attribute, shown(value)));
                 let range = range.iter().map(|range| match range {
-                    SortRange::Prefix(start) => format!("begins_with({}, {})", start.attribute, shown(start)),
+                    SortRange::Prefix(start) => {
+                        format!("begins_with({}, {})", start.attribute, shown(start))
+                    }
                     SortRange::Between(low, high) => {
-                        format!("{} between {} and {}", low.attribute, shown(low), shown(high))
+                        format!(
+                            "{} between {} and {}",
+                            low.attribute,
+                            shown(low),
+                            shown(high)
+                        )
                     }
                 });
                 out.write_str(&equal.chain(range).collect::<Vec<_>>().join(" and "))

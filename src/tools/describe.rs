@@ -8,8 +8,11 @@ use crate::catalog::{Catalog, Dataset, Definition, Field};
 
 /// How to use the tools, and the owner's words about the data.
 pub fn guide(catalog: &Catalog) -> String {
-    let (zone, week_start, notes) =
-        (catalog.zone_name(), catalog.week_start, catalog.notes.as_deref().unwrap_or_default());
+    let (zone, week_start, notes) = (
+        catalog.zone_name(),
+        catalog.week_start,
+        catalog.notes.as_deref().unwrap_or_default(),
+    );
     let shop = format!("The shop's zone is {zone}, and weeks start on {week_start:?}. {notes}");
     format!("{}\n{}", include_str!("guide.md"), shop.trim_end())
 }
@@ -35,19 +38,32 @@ pub fn spec(catalog: &Catalog, tool: DatasetTool) -> Spec {
             ),
         ),
     };
-    let properties = tool
-        .parameters(catalog)
-        .into_iter()
-        .map(|name| (name.to_string(), parameter(catalog, dataset, tool.kind, name)));
+    let properties = tool.parameters(catalog).into_iter().map(|name| {
+        (
+            name.to_string(),
+            parameter(catalog, dataset, tool.kind, name),
+        )
+    });
     let input_schema = json!({"type": "object", "properties": Json::Object(properties.collect())});
-    Spec { name: format!("{verb}_{name}"), description, input_schema }
+    Spec {
+        name: format!("{verb}_{name}"),
+        description,
+        input_schema,
+    }
 }
 
 fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
     let own = |(_, field): &(&String, &Field)| field.per_line == dataset.is_lines();
-    let fields: Vec<_> =
-        dataset.row_fields().filter(own).map(|(name, field)| describe_field(catalog, dataset, name, field)).collect();
-    let mut text = format!("{}\nFields: {}.", dataset.description.as_deref().unwrap_or_default(), fields.join("; "));
+    let fields: Vec<_> = dataset
+        .row_fields()
+        .filter(own)
+        .map(|(name, field)| describe_field(catalog, dataset, name, field))
+        .collect();
+    let mut text = format!(
+        "{}\nFields: {}.",
+        dataset.description.as_deref().unwrap_or_default(),
+        fields.join("; ")
+    );
     if let Some(parent) = &dataset.parent {
         return text
             + &format!(
@@ -55,17 +71,36 @@ fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
             );
     }
     if dataset.lines_path.is_some() {
-        let lines = dataset.fields.iter().filter(|(_, field)| field.per_line).map(|(name, _)| name.as_str());
-        text += &format!("\nInside any_line: {}.", lines.collect::<Vec<_>>().join(", "));
+        let lines = dataset
+            .fields
+            .iter()
+            .filter(|(_, field)| field.per_line)
+            .map(|(name, _)| name.as_str());
+        text += &format!(
+            "\nInside any_line: {}.",
+            lines.collect::<Vec<_>>().join(", ")
+        );
     }
     let keys = dataset.indexes.iter().filter_map(|index| {
         let is_open = |column: &usize| dataset.is_open_ended(*column);
-        let mut columns: Vec<_> =
-            index.partition.iter().flat_map(|template| template.columns()).filter(is_open).collect();
+        let mut columns: Vec<_> = index
+            .partition
+            .iter()
+            .flat_map(|template| template.columns())
+            .filter(is_open)
+            .collect();
         if columns.is_empty() {
-            columns.extend(index.sort.iter().flat_map(|template| template.columns()).find(is_open));
+            columns.extend(
+                index
+                    .sort
+                    .iter()
+                    .flat_map(|template| template.columns())
+                    .find(is_open),
+            );
         }
-        let names = columns.iter().map(|column| dataset.columns[*column].name.clone());
+        let names = columns
+            .iter()
+            .map(|column| dataset.columns[*column].name.clone());
         names
             .chain(index.condition.iter().map(|formula| formula.text.clone()))
             .reduce(|all, name| format!("{all} with {name}"))
@@ -73,30 +108,51 @@ fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
     let keys: indexmap::IndexSet<_> = keys.collect();
     match dataset.may_scan {
         true => text + "\nIt can be read whole.",
-        false => text + &format!("\nA read must be bounded by one of: {}.", Vec::from_iter(keys).join("; ")),
+        false => {
+            text + &format!(
+                "\nA read must be bounded by one of: {}.",
+                Vec::from_iter(keys).join("; ")
+            )
+        }
     }
 }
 
 fn listed_values(catalog: &Catalog, dataset: &Dataset, field: &Field) -> Vec<String> {
-    let Definition::Column { column, .. } = field.definition else { return Vec::new() };
-    dataset.public_values(column).iter().filter_map(|value| value.text(&catalog.zone).map(String::from)).collect()
+    let Definition::Column { column, .. } = field.definition else {
+        return Vec::new();
+    };
+    dataset
+        .public_values(column)
+        .iter()
+        .filter_map(|value| value.text(&catalog.zone).map(String::from))
+        .collect()
 }
 
 fn describe_field(catalog: &Catalog, dataset: &Dataset, name: &str, field: &Field) -> String {
     let values = listed_values(catalog, dataset, field);
-    let kind = if values.is_empty() { field.ty.name().into() } else { values.join("|") };
+    let kind = if values.is_empty() {
+        field.ty.name().into()
+    } else {
+        values.join("|")
+    };
     let formula = if let Definition::Computed(formula) = &field.definition {
         format!(" = {}", formula.text)
     } else {
         String::new()
     };
-    let description =
-        field.description.as_ref().map(|text| format!(": {}", text.trim_end_matches('.'))).unwrap_or_default();
+    let description = field
+        .description
+        .as_ref()
+        .map(|text| format!(": {}", text.trim_end_matches('.')))
+        .unwrap_or_default();
     format!("{name} ({kind}{formula}{description})")
 }
 
 fn metrics(catalog: &Catalog, dataset: &Dataset) -> String {
-    catalog.own_metrics(dataset).map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text)).collect()
+    catalog
+        .own_metrics(dataset)
+        .map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text))
+        .collect()
 }
 
 fn parameter(catalog: &Catalog, dataset: &Dataset, kind: Kind, name: &str) -> Json {
@@ -120,7 +176,11 @@ fn parameter(catalog: &Catalog, dataset: &Dataset, kind: Kind, name: &str) -> Js
         "having" => text("Condition on groups."),
         "order_by" => list("Each `expr` or `expr desc`."),
         "limit" => {
-            let default = if kind == Kind::Query { DEFAULT_LIST_ROWS } else { MAX_ROWS };
+            let default = if kind == Kind::Query {
+                DEFAULT_LIST_ROWS
+            } else {
+                MAX_ROWS
+            };
             json!({"type": "integer", "description": format!("Rows shown: default {default}, at most {MAX_ROWS}.")})
         }
         "limit_by" => {

@@ -13,7 +13,10 @@ impl Input {
     /// `name` is for errors, and `known` lists the parameters that exist.
     pub fn new(name: &str, value: &Json, known: &[&str]) -> Checked<Self> {
         let Json::Object(mut given) = unwrapped(value) else {
-            return Err(format!("{name} must be an object, and is {}.", shown(value)));
+            return Err(format!(
+                "{name} must be an object, and is {}.",
+                shown(value)
+            ));
         };
         if let Some(unknown) = given.keys().find(|key| !known.contains(&key.as_str())) {
             let choices = hint::choices(unknown, known.iter().copied());
@@ -22,7 +25,9 @@ impl Input {
                 hint::excerpt(unknown)
             ));
         }
-        given.retain(|_, value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty()));
+        given.retain(|_, value| {
+            !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+        });
         Ok(Self(given))
     }
 
@@ -30,20 +35,33 @@ impl Input {
         self.0.get(name)
     }
 
-    fn read<T>(&self, name: &str, example: &str, read: impl FnOnce(&Json) -> Option<T>) -> Checked<Option<T>> {
+    fn read<T>(
+        &self,
+        name: &str,
+        example: &str,
+        read: impl FnOnce(&Json) -> Option<T>,
+    ) -> Checked<Option<T>> {
         let wrong = |value| format!("{name} is {}. Write it like {example}.", shown(value));
-        self.get(name).map(|value| read(value).ok_or_else(|| wrong(value))).transpose()
+        self.get(name)
+            .map(|value| read(value).ok_or_else(|| wrong(value)))
+            .transpose()
     }
 
     pub fn text(&self, name: &str) -> Checked<Option<String>> {
-        self.read(name, "\"total > 100\": one string", |value| match value.as_array().map(Vec::as_slice) {
-            Some([only]) => only.as_str().map(String::from),
-            _ => value.as_str().map(|text| text.trim().into()),
+        self.read(name, "\"total > 100\": one string", |value| {
+            match value.as_array().map(Vec::as_slice) {
+                Some([only]) => only.as_str().map(String::from),
+                _ => value.as_str().map(|text| text.trim().into()),
+            }
         })
     }
 
     pub fn count(&self, name: &str) -> Checked<Option<usize>> {
-        let whole = |value: &Json| unwrapped(value).as_f64().filter(|count| *count >= 0.0 && count.fract() == 0.0);
+        let whole = |value: &Json| {
+            unwrapped(value)
+                .as_f64()
+                .filter(|count| *count >= 0.0 && count.fract() == 0.0)
+        };
         self.read(name, "10", |value| whole(value).map(|count| count as usize))
     }
 
@@ -76,13 +94,20 @@ impl Input {
 
     /// The same, where one text may hold several expressions with commas between.
     pub fn expressions(&self, name: &str) -> Checked<Vec<String>> {
-        Ok(self.values(name)?.iter().flat_map(|text| split_at_commas(text)).collect())
+        Ok(self
+            .values(name)?
+            .iter()
+            .flat_map(|text| split_at_commas(text))
+            .collect())
     }
 }
 
 /// A value that was sent as JSON inside a string.
 fn unwrapped(value: &Json) -> Json {
-    value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone())
+    value
+        .as_str()
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_else(|| value.clone())
 }
 
 fn shown(value: &Json) -> String {
@@ -101,5 +126,7 @@ fn split_at_commas(text: &str) -> Vec<String> {
         }
         false
     };
-    text.split(at_top_level_comma).map(|part| part.trim().into()).collect()
+    text.split(at_top_level_comma)
+        .map(|part| part.trim().into())
+        .collect()
 }

@@ -20,9 +20,15 @@ const ROW_CHARACTERS: usize = 4000;
 
 pub fn explain_stop(stop: &Stop) -> String {
     match stop {
-        Stop::Limit(Limit::ReadUnits) => "The question's read budget ran out; further calls will read nothing.".into(),
-        Stop::Limit(_) => "The question's time for reading ran out; further calls will read nothing.".into(),
-        Stop::Fault { message, .. } => format!("The table failed, through no fault of your input. {message}"),
+        Stop::Limit(Limit::ReadUnits) => {
+            "The question's read budget ran out; further calls will read nothing.".into()
+        }
+        Stop::Limit(_) => {
+            "The question's time for reading ran out; further calls will read nothing.".into()
+        }
+        Stop::Fault { message, .. } => {
+            format!("The table failed, through no fault of your input. {message}")
+        }
     }
 }
 
@@ -36,9 +42,19 @@ pub fn cell(value: &Value, column: &Output, zone: &TimeZone) -> Json {
 }
 
 pub fn render(table: &Table, catalog: &Catalog) -> Json {
-    let Table { columns, count, account, .. } = table;
-    let texts =
-        |values: &[Value]| Json::from_iter(values.iter().map(|value| value.text(&catalog.zone).map(String::from)));
+    let Table {
+        columns,
+        count,
+        account,
+        ..
+    } = table;
+    let texts = |values: &[Value]| {
+        Json::from_iter(
+            values
+                .iter()
+                .map(|value| value.text(&catalog.zone).map(String::from)),
+        )
+    };
     let mut notes = account.notes.clone();
     let mut result = json!({
         "columns": Json::from_iter(columns.iter().map(|column| hint::shorten(&column.name, MAX_NAME_CHARACTERS))),
@@ -60,16 +76,35 @@ pub fn render(table: &Table, catalog: &Catalog) -> Json {
     }
     result["read"] = read(account, catalog);
     if !account.listed.is_empty() {
-        result["read"]["listed"] = account.listed.iter().map(|(name, values)| (name.clone(), texts(values))).collect();
+        result["read"]["listed"] = account
+            .listed
+            .iter()
+            .map(|(name, values)| (name.clone(), texts(values)))
+            .collect();
     }
     let remarks = [
-        ("skipped", !account.skipped.is_empty(), json!(account.skipped)),
-        ("left_out", !account.left_out.is_empty(), json!(account.left_out)),
+        (
+            "skipped",
+            !account.skipped.is_empty(),
+            json!(account.skipped),
+        ),
+        (
+            "left_out",
+            !account.left_out.is_empty(),
+            json!(account.left_out),
+        ),
         ("filled", account.filled > 0, json!(account.filled)),
-        ("clipped", !account.clipped.is_empty(), texts(&account.clipped)),
+        (
+            "clipped",
+            !account.clipped.is_empty(),
+            texts(&account.clipped),
+        ),
         ("notes", !notes.is_empty(), json!(notes)),
     ];
-    remarks.into_iter().filter(|(_, applies, _)| *applies).for_each(|(name, _, value)| result[name] = value);
+    remarks
+        .into_iter()
+        .filter(|(_, applies, _)| *applies)
+        .for_each(|(name, _, value)| result[name] = value);
 
     let room = MAX_BYTES.saturating_sub(result.to_string().len() + NOTE_BYTES);
     result["rows"] = rows_within(table, room, &catalog.zone, &mut notes).into();
@@ -80,7 +115,10 @@ pub fn render(table: &Table, catalog: &Catalog) -> Json {
 }
 
 fn runs(days: &Days) -> Json {
-    days.runs().iter().map(|&(first, last)| json!([date_of(first), date_of(last)])).collect()
+    days.runs()
+        .iter()
+        .map(|&(first, last)| json!([date_of(first), date_of(last)]))
+        .collect()
 }
 
 fn read(account: &Account, catalog: &Catalog) -> Json {
@@ -98,16 +136,28 @@ fn read(account: &Account, catalog: &Catalog) -> Json {
     read
 }
 
-fn rows_within(table: &Table, mut room: usize, zone: &TimeZone, notes: &mut Vec<String>) -> Vec<Json> {
-    let (longest, mut shortened, mut rows) = (ROW_CHARACTERS / table.columns.len().max(2), false, Vec::new());
+fn rows_within(
+    table: &Table,
+    mut room: usize,
+    zone: &TimeZone,
+    notes: &mut Vec<String>,
+) -> Vec<Json> {
+    let (longest, mut shortened, mut rows) = (
+        ROW_CHARACTERS / table.columns.len().max(2),
+        false,
+        Vec::new(),
+    );
     for row in &table.rows {
-        let cells = row.iter().zip(&table.columns).map(|(value, column)| match value {
-            Value::Text(text) if text.chars().nth(longest).is_some() => {
-                shortened = true;
-                hint::shorten(text, longest).into()
-            }
-            _ => cell(value, column, zone),
-        });
+        let cells = row
+            .iter()
+            .zip(&table.columns)
+            .map(|(value, column)| match value {
+                Value::Text(text) if text.chars().nth(longest).is_some() => {
+                    shortened = true;
+                    hint::shorten(text, longest).into()
+                }
+                _ => cell(value, column, zone),
+            });
         let row = Json::from_iter(cells);
         let Some(left) = room.checked_sub(row.to_string().len() + 1) else {
             notes.push(format!(
@@ -119,6 +169,8 @@ fn rows_within(table: &Table, mut room: usize, zone: &TimeZone, notes: &mut Vec<
         room = left;
         rows.push(row);
     }
-    notes.extend(shortened.then(|| format!("Texts that end in … were cut at {longest} characters.")));
+    notes.extend(
+        shortened.then(|| format!("Texts that end in … were cut at {longest} characters.")),
+    );
     rows
 }

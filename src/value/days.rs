@@ -23,8 +23,14 @@ pub fn date_of(day: Day) -> Date {
 
 /// The first and last instants of a run of days in `zone`.
 pub fn instants_of((first, last): (Day, Day), zone: &TimeZone) -> (Timestamp, Timestamp) {
-    let start = |day| zone.to_timestamp(date_of(day).into()).unwrap_or(Timestamp::MAX);
-    (start(first), start(last + 1) - SignedDuration::from_nanos(1))
+    let start = |day| {
+        zone.to_timestamp(date_of(day).into())
+            .unwrap_or(Timestamp::MAX)
+    };
+    (
+        start(first),
+        start(last + 1) - SignedDuration::from_nanos(1),
+    )
 }
 
 /// Sorted, separate runs of days, both ends included.
@@ -54,7 +60,10 @@ impl Days {
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().map(|(first, last)| (last - first + 1) as usize).sum()
+        self.0
+            .iter()
+            .map(|(first, last)| (last - first + 1) as usize)
+            .sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,13 +83,18 @@ impl Days {
     }
 
     pub fn and(&self, other: &Self) -> Self {
-        self.0.iter().flat_map(|a| other.0.iter().map(|b| (a.0.max(b.0), a.1.min(b.1)))).collect()
+        self.0
+            .iter()
+            .flat_map(|a| other.0.iter().map(|b| (a.0.max(b.0), a.1.min(b.1))))
+            .collect()
     }
 }
 
 impl FromIterator<(Day, Day)> for Days {
     fn from_iter<I: IntoIterator<Item = (Day, Day)>>(runs: I) -> Self {
-        let clamped = runs.into_iter().map(|(first, last)| (first.max(FIRST_DAY), last.min(LAST_DAY)));
+        let clamped = runs
+            .into_iter()
+            .map(|(first, last)| (first.max(FIRST_DAY), last.min(LAST_DAY)));
         let mut runs: Vec<_> = clamped.filter(|(first, last)| first <= last).collect();
         runs.sort_unstable();
         runs.dedup_by(|next, kept| {

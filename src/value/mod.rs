@@ -103,7 +103,9 @@ impl Value {
             }
             Type::Time => {
                 let pieces = Pieces::parse(trimmed).ok()?;
-                let wall = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+                let wall = pieces
+                    .date()
+                    .to_datetime(pieces.time().unwrap_or(Time::midnight()));
                 Self::Time(match pieces.to_numeric_offset() {
                     Some(offset) => offset.to_timestamp(wall).ok()?,
                     None => instant_at(wall, zone).ok()?,
@@ -111,7 +113,12 @@ impl Value {
             }
             Type::Wall => Self::Wall(trimmed.parse().ok()?),
             Type::Clock if ["24:00", "24:00:00"].contains(&trimmed) => Self::Clock(Time::MAX),
-            Type::Clock => Self::Clock(trimmed.parse().or_else(|_| format!("0{trimmed}").parse()).ok()?),
+            Type::Clock => Self::Clock(
+                trimmed
+                    .parse()
+                    .or_else(|_| format!("0{trimmed}").parse())
+                    .ok()?,
+            ),
             Type::Interval => Self::Interval(Interval::parse(text)?),
         })
     }
@@ -123,7 +130,9 @@ impl Value {
             Self::Text(text) => text.clone(),
             Self::Bool(truth) => truth.to_compact_string(),
             Self::Date(date) => date.to_compact_string(),
-            Self::Time(instant) => instant.display_with_offset(zone.to_offset(*instant)).to_compact_string(),
+            Self::Time(instant) => instant
+                .display_with_offset(zone.to_offset(*instant))
+                .to_compact_string(),
             Self::Wall(wall) => wall.to_compact_string(),
             Self::Clock(clock) => clock.to_compact_string(),
             Self::Interval(interval) => interval.to_compact_string(),

@@ -67,8 +67,11 @@ impl Number {
     #[cold]
     fn parse_big(text: &str) -> Option<Self> {
         // `BigDecimal` would also take underscores, and a sign after the point.
-        let plain = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-        if !plain || text.len() > MAX_DIGITS as usize || text.contains(".-") || text.contains(".+") {
+        let plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+        if !plain || text.len() > MAX_DIGITS as usize || text.contains(".-") || text.contains(".+")
+        {
             return None;
         }
         Self::from_big(BigDecimal::from_str(text).ok()?).ok()
@@ -99,9 +102,13 @@ impl Number {
     /// Both numbers' digits at their common scale, if both are small.
     #[inline]
     fn aligned(&self, other: &Self) -> Option<(i128, i128, u8)> {
-        let (&Small(a, a_scale), &Small(b, b_scale)) = (self, other) else { return None };
+        let (&Small(a, a_scale), &Small(b, b_scale)) = (self, other) else {
+            return None;
+        };
         let scale = a_scale.max(b_scale);
-        let raise = |digits: i64, from: u8| i128::from(digits) * i128::from(POWERS[usize::from(scale - from)]);
+        let raise = |digits: i64, from: u8| {
+            i128::from(digits) * i128::from(POWERS[usize::from(scale - from)])
+        };
         Some((raise(a, a_scale), raise(b, b_scale), scale))
     }
 
@@ -125,8 +132,9 @@ impl Number {
     #[inline]
     pub fn accumulate(&mut self, other: &Self) -> Result<(), Overflow> {
         if let (Small(sum, scale), Small(more, more_scale)) = (&mut *self, other)
-            && let Some(raised) =
-                scale.checked_sub(*more_scale).and_then(|shift| more.checked_mul(POWERS[usize::from(shift)]))
+            && let Some(raised) = scale
+                .checked_sub(*more_scale)
+                .and_then(|shift| more.checked_mul(POWERS[usize::from(shift)]))
             && let Some(total) = sum.checked_add(raised)
         {
             *sum = total;
@@ -160,14 +168,21 @@ impl Number {
         let scale = (QUOTIENT_DIGITS - magnitude).max(a_scale).max(b_scale);
         let shift = (scale + b_scale - a_scale) as u32;
         if let (&Small(a, _), &Small(b, _)) = (self, other)
-            && let Some(twice) = 10i128.checked_pow(shift).and_then(|power| power.checked_mul(2 * i128::from(a)))
+            && let Some(twice) = 10i128
+                .checked_pow(shift)
+                .and_then(|power| power.checked_mul(2 * i128::from(a)))
         {
             let halves = twice / i128::from(b);
-            return Self::from_wide((halves + halves.signum()) / 2, scale).map(|number| Some(number.trimmed()));
+            return Self::from_wide((halves + halves.signum()) / 2, scale)
+                .map(|number| Some(number.trimmed()));
         }
-        let (a, b) = (self.big().into_bigint_and_scale().0, other.big().into_bigint_and_scale().0);
+        let (a, b) = (
+            self.big().into_bigint_and_scale().0,
+            other.big().into_bigint_and_scale().0,
+        );
         let halves: BigInt = a * BigInt::from(10).pow(shift) * 2 / b;
-        Self::from_big(BigDecimal::new((&halves + halves.signum()) / 2, scale).normalized()).map(Some)
+        Self::from_big(BigDecimal::new((&halves + halves.signum()) / 2, scale).normalized())
+            .map(Some)
     }
 
     /// The remainder, with the sign of `self`; `None` for a zero divisor.
@@ -182,7 +197,10 @@ impl Number {
     /// How many digits there are, and how many of them follow the point.
     fn shape(&self) -> (i64, i64) {
         match self {
-            Small(digits, scale) => (i64::from(digits.unsigned_abs().max(1).ilog10()) + 1, (*scale).into()),
+            Small(digits, scale) => (
+                i64::from(digits.unsigned_abs().max(1).ilog10()) + 1,
+                (*scale).into(),
+            ),
             Big(big) => (big.digits() as i64, big.fractional_digit_count()),
         }
     }
@@ -195,7 +213,11 @@ impl Number {
     }
 
     pub fn abs(&self) -> Self {
-        if *self < Self::ZERO { self.negated() } else { self.clone() }
+        if *self < Self::ZERO {
+            self.negated()
+        } else {
+            self.clone()
+        }
     }
 
     pub fn rounded(&self, places: i64, mode: RoundingMode) -> Result<Self, Overflow> {
@@ -211,7 +233,10 @@ impl Number {
                 RoundingMode::Ceiling => rest > 0,
                 _ => false,
             };
-            return Ok(Small(kept + if away { rest.signum() } else { 0 }, places as u8));
+            return Ok(Small(
+                kept + if away { rest.signum() } else { 0 },
+                places as u8,
+            ));
         }
         Self::from_big(self.big().with_scale_round(places.max(-MAX_DIGITS), mode))
     }
@@ -294,9 +319,17 @@ impl fmt::Display for Number {
         match self.trimmed() {
             Small(digits, 0) => write!(out, "{digits}"),
             Small(digits, scale) => {
-                let (sign, unit) = (if digits < 0 { "-" } else { "" }, POWERS[usize::from(scale)].unsigned_abs());
-                let (whole, fraction) = (digits.unsigned_abs() / unit, digits.unsigned_abs() % unit);
-                write!(out, "{sign}{whole}.{fraction:0width$}", width = scale.into())
+                let (sign, unit) = (
+                    if digits < 0 { "-" } else { "" },
+                    POWERS[usize::from(scale)].unsigned_abs(),
+                );
+                let (whole, fraction) =
+                    (digits.unsigned_abs() / unit, digits.unsigned_abs() % unit);
+                write!(
+                    out,
+                    "{sign}{whole}.{fraction:0width$}",
+                    width = scale.into()
+                )
             }
             Big(big) => big.write_plain_string(out),
         }

@@ -7,7 +7,10 @@ use crate::support::{assert_has, settings};
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let saved = format!("\u{feff}{}", SAMPLE_CONFIG.replace('\n', "\r\n"));
-    assert_eq!(format!("{:?}", load(&saved, "a").unwrap()), format!("{:?}", load(SAMPLE_CONFIG, "a").unwrap()));
+    assert_eq!(
+        format!("{:?}", load(&saved, "a").unwrap()),
+        format!("{:?}", load(SAMPLE_CONFIG, "a").unwrap())
+    );
 }
 
 #[test]
@@ -16,20 +19,51 @@ fn a_slip_gives_its_line_and_the_fix() {
     let slips = [
         ("date_field =", "date_feild =", "date_field"),
         ("\"Asia/Tokyo\"", "\"Tokyo\"", "Asia/Tokyo"),
-        ("\"{ship_date}\"", "\"{shipdate}\"", "Did you mean ship_date?"),
+        (
+            "\"{ship_date}\"",
+            "\"{shipdate}\"",
+            "Did you mean ship_date?",
+        ),
         ("\"{ship_date}\"", "\"{ship_date\"", "no }"),
         ("\"{ship_date}\"", "\"{ship_date}#{9..0}\"", "{0..9}"),
-        ("by = \"product_id\"", "by = \"prodcut_id\"", "Did you mean product_id?"),
-        ("dataset = \"customers\"", "dataset = \"customer\"", "Did you mean customers?"),
-        (total, "total = { type = \"number\", compute = \"total * 2\" }", "refers to itself"),
+        (
+            "by = \"product_id\"",
+            "by = \"prodcut_id\"",
+            "Did you mean product_id?",
+        ),
+        (
+            "dataset = \"customers\"",
+            "dataset = \"customer\"",
+            "Did you mean customers?",
+        ),
+        (
+            total,
+            "total = { type = \"number\", compute = \"total * 2\" }",
+            "refers to itself",
+        ),
         (total, "total = { type = \"money\" }", "`number`"),
         ("stored = \"utc\"", "stored = \"iso\"", "epoch_millis"),
-        ("'cancelled', 'returned'", "'canceled'", "Did you mean cancelled?"),
-        ("name = \"DateIndex\"", "confirm = \"its shards\"\nname = \"DateIndex\"", "Confirm this about DateIndex"),
-        ("[datasets.order_lines]", "[datasets.\"order lines\"]\nfields = {}\n[datasets.order_lines]", "ASCII letters"),
+        (
+            "'cancelled', 'returned'",
+            "'canceled'",
+            "Did you mean cancelled?",
+        ),
+        (
+            "name = \"DateIndex\"",
+            "confirm = \"its shards\"\nname = \"DateIndex\"",
+            "Confirm this about DateIndex",
+        ),
+        (
+            "[datasets.order_lines]",
+            "[datasets.\"order lines\"]\nfields = {}\n[datasets.order_lines]",
+            "ASCII letters",
+        ),
     ];
     for (right, wrong, fix) in slips {
-        let line = SAMPLE_CONFIG[..SAMPLE_CONFIG.find(right).unwrap()].matches('\n').count() + 1;
+        let line = SAMPLE_CONFIG[..SAMPLE_CONFIG.find(right).unwrap()]
+            .matches('\n')
+            .count()
+            + 1;
         assert_has(
             &load(&SAMPLE_CONFIG.replacen(right, wrong, 1), "dynask.toml").unwrap_err(),
             &[&format!("dynask.toml, line {line}:"), fix],
@@ -39,8 +73,10 @@ fn a_slip_gives_its_line_and_the_fix() {
 
 #[test]
 fn one_scope_makes_every_other_dataset_declare_its_own() {
-    let scoped = SAMPLE_CONFIG
-        .replace("[datasets.orders]\n", "[datasets.orders]\nscope = { field = \"store_id\", claim = \"s\" }\n");
+    let scoped = SAMPLE_CONFIG.replace(
+        "[datasets.orders]\n",
+        "[datasets.orders]\nscope = { field = \"store_id\", claim = \"s\" }\n",
+    );
     assert_has(&load(&scoped, "a").unwrap_err(), &["scope = \"shared\""]);
 }
 
@@ -57,7 +93,12 @@ fn a_wrong_setting_is_named() {
         ("ANTHROPIC_BASE_URL", "api.example.com"),
     ];
     for (name, value) in wrong {
-        assert_has(&settings(&[(name, value)]).and_then(|settings| settings.catalog()).unwrap_err(), &[name]);
+        assert_has(
+            &settings(&[(name, value)])
+                .and_then(|settings| settings.catalog())
+                .unwrap_err(),
+            &[name],
+        );
     }
 }
 

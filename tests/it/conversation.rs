@@ -21,7 +21,10 @@ use crate::support::{World, assert_has, shop};
 mod rooms;
 
 fn count() -> (&'static str, Json) {
-    ("aggregate_orders", json!({"from": "2026-12-01", "to": "2026-12-31", "metrics": ["count(*) as n"]}))
+    (
+        "aggregate_orders",
+        json!({"from": "2026-12-01", "to": "2026-12-31", "metrics": ["count(*) as n"]}),
+    )
 }
 
 fn paused(variables: &[(&str, &str)]) -> World {
@@ -30,8 +33,15 @@ fn paused(variables: &[(&str, &str)]) -> World {
 
 /// Calls a tool on a new day each turn, until tools are switched off.
 fn endless(request: &Json, at: usize) -> Act {
-    let call = ("query_orders", json!({"date": format!("2026-12-{:02}", at + 1)}));
-    if request["tool_choice"]["type"] == "none" { says("So far.") } else { calls(&[call]) }
+    let call = (
+        "query_orders",
+        json!({"date": format!("2026-12-{:02}", at + 1)}),
+    );
+    if request["tool_choice"]["type"] == "none" {
+        says("So far.")
+    } else {
+        calls(&[call])
+    }
 }
 
 #[tokio::test]
@@ -40,27 +50,58 @@ async fn a_question_that_needs_no_tool_costs_one_call_and_no_read() {
     world.model.play(&[says("こんにちは")]);
     let reply = world.ask().await.unwrap();
     assert_eq!(
-        (reply.answer.as_str(), reply.status, reply.usage.model_calls, world.front.count()),
+        (
+            reply.answer.as_str(),
+            reply.status,
+            reply.usage.model_calls,
+            world.front.count()
+        ),
         ("こんにちは", Status::Complete, 1, 0)
     );
     let request = &world.model.requests()[0];
-    assert_has(&request["messages"].to_string(), &["Saturday 2027-01-02 15:00", "Asia/Tokyo"]);
-    assert!(!json!([request["system"], request["tools"]]).to_string().contains("2027"));
-    assert_eq!((&request["stream"], &request["output_config"]["effort"]), (&json!(true), &json!("low")));
+    assert_has(
+        &request["messages"].to_string(),
+        &["Saturday 2027-01-02 15:00", "Asia/Tokyo"],
+    );
+    assert!(
+        !json!([request["system"], request["tools"]])
+            .to_string()
+            .contains("2027")
+    );
+    assert_eq!(
+        (&request["stream"], &request["output_config"]["effort"]),
+        (&json!(true), &json!("low"))
+    );
     assert!(request["system"][0]["cache_control"].is_object());
 }
 
 #[tokio::test]
 async fn a_turns_calls_are_answered_together_and_its_blocks_go_back_untouched() {
     let world = World::shop();
-    let Act::Turn(mut blocks, reason) = calls(&[count(), ("query_orders", json!({"date": "soon"})), count()]) else {
+    let Act::Turn(mut blocks, reason) =
+        calls(&[count(), ("query_orders", json!({"date": "soon"})), count()])
+    else {
         unreachable!()
     };
-    blocks
-        .splice(0..0, [json!({"type": "from_the_future", "data": [1]}), json!({"type": "text", "text": "調べます。"})]);
-    world.model.play(&[Act::Turn(blocks.clone(), reason), calls(&[count()]), says("Done.")]);
+    blocks.splice(
+        0..0,
+        [
+            json!({"type": "from_the_future", "data": [1]}),
+            json!({"type": "text", "text": "調べます。"}),
+        ],
+    );
+    world.model.play(&[
+        Act::Turn(blocks.clone(), reason),
+        calls(&[count()]),
+        says("Done."),
+    ]);
     let reply = world.ask().await.unwrap();
-    assert_eq!(world.model.requests()[1]["messages"][1]["content"].as_array().unwrap()[1..], blocks);
+    assert_eq!(
+        world.model.requests()[1]["messages"][1]["content"]
+            .as_array()
+            .unwrap()[1..],
+        blocks
+    );
     let results = world.model.tool_results();
     assert_eq!(
         Json::from_iter(results.iter().map(|result| result["is_error"].clone())),
@@ -72,15 +113,23 @@ async fn a_turns_calls_are_answered_together_and_its_blocks_go_back_untouched() 
         (31, Some(world.front.units())),
         "the same call is read once"
     );
-    assert_eq!((reply.answer.as_str(), reply.status), ("Done.", Status::Complete));
+    assert_eq!(
+        (reply.answer.as_str(), reply.status),
+        ("Done.", Status::Complete)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_turns_calls_run_at_once() {
     let (world, started) = (paused(&[]), Instant::now());
-    world.front.fail(|_, _| Some(Fault::Delay(Duration::from_secs(1))));
+    world
+        .front
+        .fail(|_, _| Some(Fault::Delay(Duration::from_secs(1))));
     world.model.play(&[
-        calls(&["2026-12-01", "2026-12-02", "2026-12-03"].map(|day| ("query_orders", json!({"date": day})))),
+        calls(
+            &["2026-12-01", "2026-12-02", "2026-12-03"]
+                .map(|day| ("query_orders", json!({"date": day}))),
+        ),
         says("Done."),
     ]);
     world.ask().await.unwrap();
@@ -91,26 +140,48 @@ async fn a_turns_calls_run_at_once() {
 async fn tool_choice_is_enforced_in_words_and_asked_for_once_more() {
     let world = World::shop();
     let forced = json!({"question": "?", "tool_choice": {"type": "tool", "name": "aggregate_orders", "disable_parallel_tool_use": true}});
-    world.model.play(&[says("Some."), calls(&[count()]), says("Counted.")]);
-    assert_eq!(world.ask_json(forced.clone()).await.unwrap().answer, "Counted.");
-    assert_eq!(world.model.requests()[0]["tool_choice"], json!({"type": "auto", "disable_parallel_tool_use": true}));
-    assert_has(&world.model.requests()[0]["messages"].to_string(), &["must call the tool aggregate_orders"]);
+    world
+        .model
+        .play(&[says("Some."), calls(&[count()]), says("Counted.")]);
+    assert_eq!(
+        world.ask_json(forced.clone()).await.unwrap().answer,
+        "Counted."
+    );
+    assert_eq!(
+        world.model.requests()[0]["tool_choice"],
+        json!({"type": "auto", "disable_parallel_tool_use": true})
+    );
+    assert_has(
+        &world.model.requests()[0]["messages"].to_string(),
+        &["must call the tool aggregate_orders"],
+    );
 
     world.model.play(&[says("No.")]);
     let reply = world.ask_json(forced).await.unwrap();
-    assert_eq!((reply.reason.as_deref(), reply.usage.model_calls), (Some("tool_choice_ignored"), 2));
+    assert_eq!(
+        (reply.reason.as_deref(), reply.usage.model_calls),
+        (Some("tool_choice_ignored"), 2)
+    );
     world
         .ask_json(json!({"question": "?", "tool_choice": {"type": "none", "disable_parallel_tool_use": true}}))
         .await
         .unwrap();
-    assert_eq!(world.model.requests().pop().unwrap()["tool_choice"], json!({"type": "none"}));
+    assert_eq!(
+        world.model.requests().pop().unwrap()["tool_choice"],
+        json!({"type": "none"})
+    );
 }
 
 #[tokio::test]
 async fn history_is_replayed_as_text_and_the_oldest_goes_first() {
     let world = World::shop();
     let turn = |n| json!({"question": format!("q{n}"), "answer": format!("a{n}"), "calls": [{"tool": "query_orders", "input": {"date": format!("d{n}")}}]});
-    world.ask_json(json!({"question": "And before?", "history": Json::from_iter((10..30).map(turn))})).await.unwrap();
+    world
+        .ask_json(
+            json!({"question": "And before?", "history": Json::from_iter((10..30).map(turn))}),
+        )
+        .await
+        .unwrap();
     let messages = world.model.requests()[0]["messages"].to_string();
     assert_has(&messages, &["q20", "a29", "d29", "And before?"]);
     assert!(!messages.contains("q19") && !messages.contains("tool_use"));
@@ -126,37 +197,79 @@ async fn each_limit_ends_in_a_closing_turn() {
         let world = paused(&[variable]);
         world.model.script(endless);
         let reply = world.ask().await.unwrap();
-        assert_eq!((reply.status, reply.reason.as_deref()), (Status::Partial, Some(reason)));
-        assert_eq!(reply.answer, format!("{}\n\nSo far.", reply.notice.unwrap()));
-        assert!(reply.usage.model_calls <= 4 && reply.usage.tokens.total() <= world.app.settings.limits.tokens);
+        assert_eq!(
+            (reply.status, reply.reason.as_deref()),
+            (Status::Partial, Some(reason))
+        );
+        assert_eq!(
+            reply.answer,
+            format!("{}\n\nSo far.", reply.notice.unwrap())
+        );
+        assert!(
+            reply.usage.model_calls <= 4
+                && reply.usage.tokens.total() <= world.app.settings.limits.tokens
+        );
     }
     let world = paused(&[("DYNASK_MAX_TOKENS", "2000")]);
-    assert_eq!((world.ask().await.unwrap_err().code, world.model.requests().len()), (Code::OverBudget, 0));
+    assert_eq!(
+        (
+            world.ask().await.unwrap_err().code,
+            world.model.requests().len()
+        ),
+        (Code::OverBudget, 0)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn time_is_kept_for_the_answer_when_a_read_hangs() {
     let (world, started) = (paused(&[("DYNASK_TIMEOUT_SECONDS", "15")]), Instant::now());
-    world
-        .front
-        .fail(|_, body| body.to_string().contains("2026-12-31").then_some(Fault::Delay(Duration::from_secs(99))));
-    world.model.play(&[calls(&[count()]), Act::Slow(Duration::from_millis(400), Box::new(says("途中まで。")))]);
-    let reply = world.ask_json(json!({"question": "12月は何件？"})).await.unwrap();
+    world.front.fail(|_, body| {
+        body.to_string()
+            .contains("2026-12-31")
+            .then_some(Fault::Delay(Duration::from_secs(99)))
+    });
+    world.model.play(&[
+        calls(&[count()]),
+        Act::Slow(Duration::from_millis(400), Box::new(says("途中まで。"))),
+    ]);
+    let reply = world
+        .ask_json(json!({"question": "12月は何件？"}))
+        .await
+        .unwrap();
     assert_has(
         &reply.answer,
-        &["[不完全な回答です", "DynamoDB did not answer", "2026-12-01 – 2026-12-30", "途中まで。"],
+        &[
+            "[不完全な回答です",
+            "DynamoDB did not answer",
+            "2026-12-01 – 2026-12-30",
+            "途中まで。",
+        ],
     );
-    assert!(started.elapsed() < Duration::from_secs(15) && world.model.requests()[1]["tool_choice"]["type"] == "none");
+    assert!(
+        started.elapsed() < Duration::from_secs(15)
+            && world.model.requests()[1]["tool_choice"]["type"] == "none"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_figures_are_given_when_claude_never_words_them() {
-    for (act, reason) in [(hangs(), "deadline"), (fails(400, "invalid_request_error"), "model_fault")] {
+    for (act, reason) in [
+        (hangs(), "deadline"),
+        (fails(400, "invalid_request_error"), "model_fault"),
+    ] {
         let (world, started) = (paused(&[("DYNASK_TIMEOUT_SECONDS", "12")]), Instant::now());
         world.model.play(&[calls(&[count()]), act]);
         let reply = world.ask().await.unwrap();
-        assert_has(&reply.answer, &["[Partial answer", &shop::placed("2026-12-01", "2026-12-31").len().to_string()]);
-        assert!(reply.reason.as_deref() == Some(reason) && started.elapsed() < Duration::from_secs(12));
+        assert_has(
+            &reply.answer,
+            &[
+                "[Partial answer",
+                &shop::placed("2026-12-01", "2026-12-31").len().to_string(),
+            ],
+        );
+        assert!(
+            reply.reason.as_deref() == Some(reason) && started.elapsed() < Duration::from_secs(12)
+        );
     }
 }
 
@@ -185,7 +298,11 @@ async fn passing_faults_are_retried_and_their_tokens_counted() {
 #[tokio::test(start_paused = true)]
 async fn lasting_faults_get_a_status_and_never_the_services_words() {
     let limited = |headers, code| {
-        Act::Status(429, json!({"error": {"message": "org 1234-abcd", "details": {"error_code": code}}}), headers)
+        Act::Status(
+            429,
+            json!({"error": {"message": "org 1234-abcd", "details": {"error_code": code}}}),
+            headers,
+        )
     };
     let faults = [
         (fails(400, "invalid_request_error"), 502, 1, 0),
@@ -194,14 +311,23 @@ async fn lasting_faults_get_a_status_and_never_the_services_words() {
         (limited(vec![("retry-after", "500")], ""), 429, 1, 0),
         (limited(vec![("retry-after", "7")], ""), 429, 4, 21),
         (limited(vec![("x-should-retry", "false")], ""), 429, 1, 0),
-        (Act::Status(529, Json::Null, vec![("retry-after-ms", "1000")]), 503, 4, 3),
+        (
+            Act::Status(529, Json::Null, vec![("retry-after-ms", "1000")]),
+            503,
+            4,
+            3,
+        ),
     ];
     for (fault, status, requests, seconds) in faults {
         let (world, started) = (paused(&[]), Instant::now());
         world.model.play(&[fault]);
         let error = world.ask().await.unwrap_err();
         assert_eq!(
-            (error.code.status(), world.model.requests().len(), started.elapsed().as_secs()),
+            (
+                error.code.status(),
+                world.model.requests().len(),
+                started.elapsed().as_secs()
+            ),
             (status, requests, seconds),
             "{error:?}"
         );
@@ -222,10 +348,21 @@ async fn only_tool_use_runs_tools() {
     ] {
         let world = paused(&[]);
         world.model.play(&[calls(&[count()]).stopping(reason)]);
-        let status = world.ask().await.map(|reply| reply.status).map_err(|error| error.code);
+        let status = world
+            .ask()
+            .await
+            .map(|reply| reply.status)
+            .map_err(|error| error.code);
         assert_eq!(
             (status, world.front.count()),
-            (if reason == "refusal" { Ok(Status::Refused) } else { Err(Code::ModelFailed) }, 0),
+            (
+                if reason == "refusal" {
+                    Ok(Status::Refused)
+                } else {
+                    Err(Code::ModelFailed)
+                },
+                0
+            ),
             "{reason}"
         );
     }
@@ -234,15 +371,26 @@ async fn only_tool_use_runs_tools() {
 #[tokio::test(start_paused = true)]
 async fn odd_endings_are_labelled_or_asked_again() {
     let endings = [
-        (says("Half").stopping("max_tokens"), "[Partial answer: the answer was cut off.]\n\nHalf"),
-        (says("Secret").stopping("refusal"), "[Claude declined to answer this question.]"),
+        (
+            says("Half").stopping("max_tokens"),
+            "[Partial answer: the answer was cut off.]\n\nHalf",
+        ),
+        (
+            says("Secret").stopping("refusal"),
+            "[Claude declined to answer this question.]",
+        ),
         (says("Wait").stopping("pause_turn"), "Here."),
         (Act::Turn(Vec::new(), "end_turn"), "Here."),
-        (says("There were 77,341."), "[Unverified: no result bears out 77,341.]\n\nThere were 77,341."),
+        (
+            says("There were 77,341."),
+            "[Unverified: no result bears out 77,341.]\n\nThere were 77,341.",
+        ),
     ];
     for (ending, answer) in endings {
         let world = paused(&[]);
-        world.model.play(&[calls(&[count()]), ending, says("Here.")]);
+        world
+            .model
+            .play(&[calls(&[count()]), ending, says("Here.")]);
         assert_eq!(world.ask().await.unwrap().answer, answer);
     }
 }
@@ -251,24 +399,44 @@ async fn odd_endings_are_labelled_or_asked_again() {
 async fn a_rotated_key_is_fetched_again() {
     let world = World::shop_with(&[("DYNASK_API_KEY_SECRET", "dynask-key")]);
     let mut keys = ["old".to_string(), json!({"key": KEY}).to_string()].into_iter();
-    world.front.fail(move |_, _| Some(Fault::Reply(json!({"SecretString": keys.next().unwrap()}))));
+    world
+        .front
+        .fail(move |_, _| Some(Fault::Reply(json!({"SecretString": keys.next().unwrap()}))));
     world.ask().await.unwrap();
     world.ask().await.unwrap();
-    assert_eq!((world.front.requests("GetSecretValue").len(), world.model.requests().len()), (2, 3));
+    assert_eq!(
+        (
+            world.front.requests("GetSecretValue").len(),
+            world.model.requests().len()
+        ),
+        (2, 3)
+    );
 
     let world = World::shop_with(&[("DYNASK_API_KEY_SECRET", "dynask-key")]);
-    world.front.fail(|_, _| Some(Fault::Error(400, "ResourceNotFoundException")));
-    assert_has(&world.ask().await.unwrap_err().message, &["DYNASK_API_KEY_SECRET", "put the API key in it"]);
+    world
+        .front
+        .fail(|_, _| Some(Fault::Error(400, "ResourceNotFoundException")));
+    assert_has(
+        &world.ask().await.unwrap_err().message,
+        &["DYNASK_API_KEY_SECRET", "put the API key in it"],
+    );
 }
 
 #[tokio::test]
 async fn bedrock_is_signed_with_the_role_and_no_key() {
     let world = World::shop_with(&[("DYNASK_PROVIDER", "bedrock")]);
-    assert_eq!(world.ask().await.unwrap().model, "global.anthropic.claude-sonnet-5-6");
+    assert_eq!(
+        world.ask().await.unwrap().model,
+        "global.anthropic.claude-sonnet-5-6"
+    );
     let headers = &world.model.headers()[0];
     assert_has(
         headers["authorization"].to_str().unwrap(),
-        &["AWS4-HMAC-SHA256 Credential=local/", "/us-east-1/bedrock/aws4_request", "host"],
+        &[
+            "AWS4-HMAC-SHA256 Credential=local/",
+            "/us-east-1/bedrock/aws4_request",
+            "host",
+        ],
     );
     assert!(!headers.contains_key("x-api-key"));
 }
@@ -294,14 +462,21 @@ async fn a_tool_written_by_hand_is_called_again_when_the_first_room_is_taken() {
         }
     });
     let reply = world.ask().await.unwrap();
-    assert_eq!((reply.answer.as_str(), reply.evidence.len()), ("Sakura is free.", 2));
+    assert_eq!(
+        (reply.answer.as_str(), reply.evidence.len()),
+        ("Sakura is free.", 2)
+    );
 }
 
 struct Panics;
 
 impl Tool for Panics {
     fn spec(&self) -> Spec {
-        Spec { name: "panics".into(), description: "It does.".into(), input_schema: json!({"type": "object"}) }
+        Spec {
+            name: "panics".into(),
+            description: "It does.".into(),
+            input_schema: json!({"type": "object"}),
+        }
     }
 
     fn call<'a>(&'a self, _: &'a Json, _: &'a Session<'a>) -> BoxFuture<'a, Result<Json, Failure>> {
@@ -312,7 +487,9 @@ impl Tool for Panics {
 #[tokio::test]
 async fn a_panic_fails_one_request() {
     let world = World::with_tools(shop::config(), &[], vec![Box::new(Panics)]);
-    world.model.play(&[calls(&[("panics", json!({}))]), says("Alive.")]);
+    world
+        .model
+        .play(&[calls(&[("panics", json!({}))]), says("Alive.")]);
     assert_eq!(world.ask().await.unwrap_err().code, Code::Internal);
     assert_eq!(world.ask().await.unwrap().answer, "Alive.");
 }
@@ -321,31 +498,59 @@ async fn a_panic_fails_one_request() {
 #[tokio::test]
 #[ignore = "needs a folder of recorded responses in DYNASK_TEST_RECORDINGS"]
 async fn recorded_responses_are_read() {
-    let paths =
-        std::fs::read_dir(std::env::var("DYNASK_TEST_RECORDINGS").unwrap()).unwrap().map(|entry| entry.unwrap().path());
-    let paths: Vec<_> =
-        paths.filter(|path| path.extension().is_some_and(|kind| kind == "sse" || kind == "json")).collect();
+    let paths = std::fs::read_dir(std::env::var("DYNASK_TEST_RECORDINGS").unwrap())
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let paths: Vec<_> = paths
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|kind| kind == "sse" || kind == "json")
+        })
+        .collect();
     assert!(!paths.is_empty());
     for path in paths {
         let text = std::fs::read_to_string(&path).unwrap();
         let whole: Json = serde_json::from_str(&text).unwrap_or_default();
         if whole["type"] == "error" {
             let fault = ApiFault::in_stream(&whole);
-            assert!(!fault.error.message.contains(whole["error"]["message"].as_str().unwrap()));
-            println!("{}: {} {:?}", path.display(), fault.error.code.name(), fault.retry);
+            assert!(
+                !fault
+                    .error
+                    .message
+                    .contains(whole["error"]["message"].as_str().unwrap())
+            );
+            println!(
+                "{}: {} {:?}",
+                path.display(),
+                fault.error.code.name(),
+                fault.retry
+            );
             continue;
         }
         let blocks = whole["content"].as_array();
         let text = blocks.map_or(text + "\n\n", |blocks| {
-            script::events(blocks, whole["stop_reason"].as_str().unwrap(), &whole["usage"]).concat()
+            script::events(
+                blocks,
+                whole["stop_reason"].as_str().unwrap(),
+                &whole["usage"],
+            )
+            .concat()
         });
-        let bytes = stream::iter(text.bytes().map(|byte| Ok::<_, std::io::Error>(bytes::Bytes::from(vec![byte]))));
-        let (mut assembly, mut events) = (Assembly::default(), sse_stream::SseByteStream::new(bytes));
+        let bytes = stream::iter(
+            text.bytes()
+                .map(|byte| Ok::<_, std::io::Error>(bytes::Bytes::from(vec![byte]))),
+        );
+        let (mut assembly, mut events) =
+            (Assembly::default(), sse_stream::SseByteStream::new(bytes));
         while let Some(event) = events.next().await {
             assembly.take(&event.unwrap().data.unwrap()).unwrap();
         }
         let turn = assembly.finish().unwrap();
-        assert!(blocks.is_none_or(|blocks| *blocks == turn.content) && turn.tokens.total() > 0, "{}", path.display());
+        assert!(
+            blocks.is_none_or(|blocks| *blocks == turn.content) && turn.tokens.total() > 0,
+            "{}",
+            path.display()
+        );
         println!(
             "{}: {}, {} blocks, {} calls, {:?}",
             path.display(),
@@ -364,18 +569,33 @@ async fn a_call_that_later_goes_through_whole_mends_the_reply() {
     world.front.fail(move |_, body| {
         (body.to_string().contains("12-25") && std::mem::take(&mut is_first)).then(|| fault.clone())
     });
-    world.model.play(&[calls(&[count()]), calls(&[count()]), says("Done.")]);
+    world
+        .model
+        .play(&[calls(&[count()]), calls(&[count()]), says("Done.")]);
     let reply = world.ask().await.unwrap();
-    assert_eq!((reply.evidence[0].shortfall(), reply.answer.as_str()), (Some("table_fault"), "Done."));
+    assert_eq!(
+        (reply.evidence[0].shortfall(), reply.answer.as_str()),
+        (Some("table_fault"), "Done.")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn large_results_are_cut_to_leave_tokens_for_the_closing_turn() {
     let world = paused(&[("DYNASK_MAX_TOKENS", "30000")]);
-    let lists: Vec<_> =
-        (1..7).map(|day| ("query_orders", json!({"from": format!("2026-12-0{day}"), "limit": 200}))).collect();
+    let lists: Vec<_> = (1..7)
+        .map(|day| {
+            (
+                "query_orders",
+                json!({"from": format!("2026-12-0{day}"), "limit": 200}),
+            )
+        })
+        .collect();
     world.model.play(&[calls(&lists), says("Here.")]);
     let reply = world.ask().await.unwrap();
     assert_has(&world.model.tool_results()[0].to_string(), &["rows_cut"]);
-    assert!(reply.answer.ends_with("Here.") && reply.usage.tokens.total() <= 30_000, "{}", reply.answer);
+    assert!(
+        reply.answer.ends_with("Here.") && reply.usage.tokens.total() <= 30_000,
+        "{}",
+        reply.answer
+    );
 }

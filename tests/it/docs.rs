@@ -16,29 +16,47 @@ fn text(path: &str) -> String {
 }
 
 fn captures(pattern: &str, text: &str) -> Vec<String> {
-    let found: Vec<_> = Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_string()).collect();
+    let found: Vec<_> = Regex::new(pattern)
+        .unwrap()
+        .captures_iter(text)
+        .map(|found| found[1].to_string())
+        .collect();
     assert!(!found.is_empty(), "nothing matches {pattern}");
     found
 }
 
 #[track_caller]
 fn assert_named(names: Vec<String>, docs: &str) {
-    let missing: Vec<_> =
-        names.iter().filter(|name| !Regex::new(&format!("[` ]{name}(`| =)")).unwrap().is_match(docs)).collect();
+    let missing: Vec<_> = names
+        .iter()
+        .filter(|name| {
+            !Regex::new(&format!("[` ]{name}(`| =)"))
+                .unwrap()
+                .is_match(docs)
+        })
+        .collect();
     assert!(missing.is_empty(), "undocumented: {missing:?}");
 }
 
 #[test]
 fn every_setting_is_documented() {
-    let mut names = captures(r#""((?:DYNASK|ANTHROPIC)_[A-Z_]+)""#, &text("src/settings.rs"));
+    let mut names = captures(
+        r#""((?:DYNASK|ANTHROPIC)_[A-Z_]+)""#,
+        &text("src/settings.rs"),
+    );
     names.retain(|name| name != "DYNASK_COMPILED_CONFIG");
     assert_named(names, &(text("docs/deploy.md") + &text("docs/limits.md")));
 }
 
 #[test]
 fn every_config_key_is_documented() {
-    let source = text("src/catalog/file.rs").replace("pub ty:", "pub type:").replace("pub condition:", "pub where:");
-    assert_named(captures(r"pub (\w+):", &source), &(text("docs/your-table.md") + &text("docs/limits.md")));
+    let source = text("src/catalog/file.rs")
+        .replace("pub ty:", "pub type:")
+        .replace("pub condition:", "pub where:");
+    assert_named(
+        captures(r"pub (\w+):", &source),
+        &(text("docs/your-table.md") + &text("docs/limits.md")),
+    );
 }
 
 #[test]
@@ -46,25 +64,46 @@ fn every_error_code_and_reason_is_documented() {
     for (code, name, status) in Code::ALL {
         assert_eq!(code.name(), name);
         assert!(
-            text("docs/limits.md").contains(&format!("| `{name}` | {status} |")) && text("openapi.yaml").contains(name),
+            text("docs/limits.md").contains(&format!("| `{name}` | {status} |"))
+                && text("openapi.yaml").contains(name),
             "{name}"
         );
     }
-    assert_named(captures(r#"(?m)^ +"(\w+)" =>"#, &text("src/agent/notice.rs")), &text("docs/api.md"));
+    assert_named(
+        captures(r#"(?m)^ +"(\w+)" =>"#, &text("src/agent/notice.rs")),
+        &text("docs/api.md"),
+    );
 }
 
 #[tokio::test]
 async fn the_dozen_calls_give_rows_in_the_demo() {
-    let demo = App::start(settings(&[("DYNASK_DEMO", "1")]).unwrap(), Vec::new(), Log::Details).await.unwrap();
-    let calls = captures(r"(?m)^((?:query|aggregate)_\w+ \{.*)$", &text("docs/tools.md"));
+    let demo = App::start(
+        settings(&[("DYNASK_DEMO", "1")]).unwrap(),
+        Vec::new(),
+        Log::Details,
+    )
+    .await
+    .unwrap();
+    let calls = captures(
+        r"(?m)^((?:query|aggregate)_\w+ \{.*)$",
+        &text("docs/tools.md"),
+    );
     assert_eq!(calls.len(), 12);
     for (tool, input) in calls.iter().filter_map(|call| call.split_once(' ')) {
         let call = demo
-            .call_tool(tool, &serde_json::from_str(input).unwrap(), &Caller::new(Default::default()))
+            .call_tool(
+                tool,
+                &serde_json::from_str(input).unwrap(),
+                &Caller::new(Default::default()),
+            )
             .await
             .unwrap();
         assert!(
-            call.shortfall().is_none() && call.result.as_ref().is_some_and(|result| result["rows"][0].is_array()),
+            call.shortfall().is_none()
+                && call
+                    .result
+                    .as_ref()
+                    .is_some_and(|result| result["rows"][0].is_array()),
             "{call:?}"
         );
     }
@@ -79,12 +118,22 @@ fn each_config_loads_and_can_plan_a_question() {
         let world = World::in_memory(&format!("{start}{ending}"), &[]);
         let (session, tool) = (
             world.app.session(&world.caller).unwrap(),
-            world.app.agent.tools.dataset_tool("aggregate_orders").unwrap(),
+            world
+                .app
+                .agent
+                .tools
+                .dataset_tool("aggregate_orders")
+                .unwrap(),
         );
         let input = serde_json::json!({"date": "today", "status": "open", "where": "customer_id = 'a'", "metrics": ["revenue"]});
         let query = tool.check(&input, &session, false).unwrap();
         assert!(
-            !query.prepare(session.catalog, &Default::default(), session.now).unwrap().plan.reads.is_empty(),
+            !query
+                .prepare(session.catalog, &Default::default(), session.now)
+                .unwrap()
+                .plan
+                .reads
+                .is_empty(),
             "{ending}"
         );
     }
@@ -94,23 +143,46 @@ fn each_config_loads_and_can_plan_a_question() {
 fn the_readme_shows_the_demos_real_output() {
     let shown = captures(r"(?s)```console\n(.*?)```", &text("README.md")).remove(0);
     let (command, output) = shown.split_once('\n').unwrap();
-    let arguments: Vec<_> =
-        command.strip_prefix("$ cargo run -- ").unwrap().split(' ').map(|word| word.trim_matches('"')).collect();
-    let undated = |text: &str| Regex::new(r"\d{4}-\d\d-\d\d").unwrap().replace_all(text, "").into_owned();
+    let arguments: Vec<_> = command
+        .strip_prefix("$ cargo run -- ")
+        .unwrap()
+        .split(' ')
+        .map(|word| word.trim_matches('"'))
+        .collect();
+    let undated = |text: &str| {
+        Regex::new(r"\d{4}-\d\d-\d\d")
+            .unwrap()
+            .replace_all(text, "")
+            .into_owned()
+    };
     assert_eq!(undated(&run(&arguments, &[]).1), undated(output));
 }
 
 #[test]
 fn links_lead_to_files_and_headings() {
-    let pages = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
+    let pages = std::fs::read_dir("docs")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain(["README.md".into()]);
     for page in pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")) {
         for link in captures(r"\]\(([^)]+)\)", &read_to_string(&page).unwrap()) {
             let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap_or(Path::new("")).join(file) };
-            let has_heading = || {
-                read_to_string(&target).unwrap().to_lowercase().contains(&format!("# {}", heading.replace('-', " ")))
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.parent().unwrap_or(Path::new("")).join(file)
             };
-            assert!(target.exists() && (heading.is_empty() || has_heading()), "{}: {link}", page.display());
+            let has_heading = || {
+                read_to_string(&target)
+                    .unwrap()
+                    .to_lowercase()
+                    .contains(&format!("# {}", heading.replace('-', " ")))
+            };
+            assert!(
+                target.exists() && (heading.is_empty() || has_heading()),
+                "{}: {link}",
+                page.display()
+            );
         }
     }
 }

@@ -30,11 +30,17 @@ fn table_fault(random: &mut Rng) -> Fault {
 fn spoiled(act: Act, random: &mut Rng) -> Act {
     match random.u8(..9) {
         0 => fails(529, "overloaded_error"),
-        1 => Act::Status(429, Json::Null, vec![("retry-after", ["0", "2", "90"][random.usize(..3)])]),
+        1 => Act::Status(
+            429,
+            Json::Null,
+            vec![("retry-after", ["0", "2", "90"][random.usize(..3)])],
+        ),
         2 => fails([400, 401, 500][random.usize(..3)], "api_error"),
-        3 | 4 => {
-            Act::Broken(Box::new(act), random.usize(..8), [None, Some(""), Some(OVERLOADED_EVENT)][random.usize(..3)])
-        }
+        3 | 4 => Act::Broken(
+            Box::new(act),
+            random.usize(..8),
+            [None, Some(""), Some(OVERLOADED_EVENT)][random.usize(..3)],
+        ),
         5 => act.stopping(["max_tokens", "refusal", "pause_turn", "new"][random.usize(..4)]),
         6 => Act::Turn(Vec::new(), "end_turn"),
         _ => Act::Slow(Duration::from_millis(random.u64(..1500)), Box::new(act)),
@@ -42,9 +48,15 @@ fn spoiled(act: Act, random: &mut Rng) -> Act {
 }
 
 fn some_call(random: &mut Rng) -> (&'static str, Json) {
-    let (from, to) = (format!("2026-12-{:02}", random.u8(18..24)), format!("2026-12-{:02}", random.u8(24..28)));
+    let (from, to) = (
+        format!("2026-12-{:02}", random.u8(18..24)),
+        format!("2026-12-{:02}", random.u8(24..28)),
+    );
     match random.u8(..3) {
-        0 => ("aggregate_orders", json!({"from": from, "to": to, "metrics": ["count(*)", "sum(total)"]})),
+        0 => (
+            "aggregate_orders",
+            json!({"from": from, "to": to, "metrics": ["count(*)", "sum(total)"]}),
+        ),
         1 => (
             "aggregate_order_lines",
             json!({"from": from, "to": to, "where": "product.category = 'Tea'", "metrics": ["sum(quantity)"]}),
@@ -57,10 +69,16 @@ fn some_call(random: &mut Rng) -> (&'static str, Json) {
 }
 
 fn right_rows(tool: &str, orders: &[&Order]) -> Json {
-    let tea = orders.iter().flat_map(|order| &order.lines).filter(|line| shop::category(line.product) == "Tea");
+    let tea = orders
+        .iter()
+        .flat_map(|order| &order.lines)
+        .filter(|line| shop::category(line.product) == "Tea");
     match tool {
         "aggregate_orders" => {
-            json!([[orders.len(), orders.iter().map(|order| order.cents).sum::<i64>() as f64 / 100.0]])
+            json!([[
+                orders.len(),
+                orders.iter().map(|order| order.cents).sum::<i64>() as f64 / 100.0
+            ]])
         }
         "aggregate_order_lines" => json!([[tea.map(|line| line.quantity).sum::<i64>()]]),
         _ => orders.iter().map(|order| json!([order.id])).collect(),
@@ -72,11 +90,16 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
     let (config, mut outcomes) = (shop::scoped_config(), BTreeMap::<String, u32>::new());
     for seed in 0..cases(300) {
         let mut random = Rng::with_seed(seed);
-        let (cap, tokens) =
-            ([200, 1500, 50_000, 50_000][random.usize(..4)], [15_000, 100_000, 100_000][random.usize(..3)]);
+        let (cap, tokens) = (
+            [200, 1500, 50_000, 50_000][random.usize(..4)],
+            [15_000, 100_000, 100_000][random.usize(..3)],
+        );
         let mut world = World::in_memory(
             &config,
-            &[("DYNASK_MAX_READ_UNITS", &cap.to_string()), ("DYNASK_MAX_TOKENS", &tokens.to_string())],
+            &[
+                ("DYNASK_MAX_READ_UNITS", &cap.to_string()),
+                ("DYNASK_MAX_TOKENS", &tokens.to_string()),
+            ],
         );
         let available = Duration::from_millis(random.u64(50..60_000));
         world.caller.limit_to(available);
@@ -84,28 +107,45 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
         world.front.remember();
         world.front.page_by(5);
         world.front.charge([0.5, 128.0][random.usize(..2)]);
-        let (mut table_dice, mut model_dice, table_odds, model_odds) =
-            (random.fork(), random.fork(), random.u8(..40), random.u8(..50));
-        world.front.fail(move |_, _| (table_dice.u8(..100) < table_odds).then(|| table_fault(&mut table_dice)));
+        let (mut table_dice, mut model_dice, table_odds, model_odds) = (
+            random.fork(),
+            random.fork(),
+            random.u8(..40),
+            random.u8(..50),
+        );
+        world.front.fail(move |_, _| {
+            (table_dice.u8(..100) < table_odds).then(|| table_fault(&mut table_dice))
+        });
         world.model.script(move |request, _| {
             let is_done = request["tool_choice"]["type"] == "none"
                 || (request["messages"].as_array().unwrap().len() > 1 && model_dice.u8(..4) > 0);
             let act = if is_done {
                 says("Done.")
             } else {
-                calls(&Vec::from_iter((0..model_dice.u8(1..3)).map(|_| some_call(&mut model_dice))))
+                calls(&Vec::from_iter(
+                    (0..model_dice.u8(1..3)).map(|_| some_call(&mut model_dice)),
+                ))
             };
-            if model_dice.u8(..100) < model_odds { spoiled(act, &mut model_dice) } else { act }
+            if model_dice.u8(..100) < model_odds {
+                spoiled(act, &mut model_dice)
+            } else {
+                act
+            }
         });
 
         let started = Instant::now();
         let outcome = world.ask().await;
         assert!(started.elapsed() < available, "seed {seed} is late");
-        assert!(world.front.units() <= f64::from(cap) + 129.0, "seed {seed} read {}", world.front.units());
+        assert!(
+            world.front.units() <= f64::from(cap) + 129.0,
+            "seed {seed} read {}",
+            world.front.units()
+        );
         *outcomes
-            .entry(
-                outcome.as_ref().map_or_else(|error| error.code.name().into(), |reply| format!("{:?}", reply.status)),
-            )
+            .entry(outcome.as_ref().map_or_else(
+                |error| error.code.name().into(),
+                |reply| format!("{:?}", reply.status),
+            ))
             .or_default() += 1;
         let Ok(reply) = outcome else { continue };
         assert!(
@@ -114,13 +154,18 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
             reply.usage
         );
         for call in &reply.evidence {
-            let is_whole =
-                |call: &dynask::tools::Evidence| call.result.as_ref().is_some_and(|result| result["complete"] == true);
-            let was_mended = reply
-                .evidence
-                .iter()
-                .any(|other| (&other.tool, &other.input) == (&call.tool, &call.input) && is_whole(other));
-            assert!(was_mended || reply.status != Status::Complete, "seed {seed} passes for complete");
+            let is_whole = |call: &dynask::tools::Evidence| {
+                call.result
+                    .as_ref()
+                    .is_some_and(|result| result["complete"] == true)
+            };
+            let was_mended = reply.evidence.iter().any(|other| {
+                (&other.tool, &other.input) == (&call.tool, &call.input) && is_whole(other)
+            });
+            assert!(
+                was_mended || reply.status != Status::Complete,
+                "seed {seed} passes for complete"
+            );
             let Some(result) = &call.result else { continue };
             let ranges = if is_whole(call) {
                 json!([[call.input["from"], call.input["to"]]])
@@ -132,13 +177,21 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
                 .unwrap()
                 .iter()
                 .flat_map(|days| placed(days[0].as_str().unwrap(), days[1].as_str().unwrap()));
-            let right = right_rows(&call.tool, &Vec::from_iter(orders.filter(|order| order.store == "S1")));
-            assert!(same(&result["rows"], &right), "seed {seed}: {result} for {right}");
+            let right = right_rows(
+                &call.tool,
+                &Vec::from_iter(orders.filter(|order| order.store == "S1")),
+            );
+            assert!(
+                same(&result["rows"], &right),
+                "seed {seed}: {result} for {right}"
+            );
         }
     }
     println!("{outcomes:?}");
     assert!(
-        ["Complete", "Partial", "timeout"].iter().all(|outcome| outcomes.contains_key(*outcome)),
+        ["Complete", "Partial", "timeout"]
+            .iter()
+            .all(|outcome| outcomes.contains_key(*outcome)),
         "the mix is too narrow: {outcomes:?}"
     );
 }

@@ -8,8 +8,17 @@ use serde_json::json;
 fn listed(answer: &str) -> Vec<String> {
     let result = json!({"rows": [["2026-12-07", "18234.5", "0.0625", 1408], ["C000123", "123456789", "-41.27", 96]], "count": 57,
         "read": {"from": "2026-12-01", "to": "2026-12-30"}});
-    let call = Evidence::new("aggregate_orders", &json!({"where": "total > 500", "limit": 10}), Ok(result));
-    unverified(answer, "Which had ３３ or more?", &[call], jiff::civil::date(2027, 1, 2))
+    let call = Evidence::new(
+        "aggregate_orders",
+        &json!({"where": "total > 500", "limit": 10}),
+        Ok(result),
+    );
+    unverified(
+        answer,
+        "Which had ３３ or more?",
+        &[call],
+        jiff::civil::date(2027, 1, 2),
+    )
 }
 
 #[test]
@@ -37,17 +46,31 @@ fn invented_and_worked_out_figures_are_listed() {
         ("1,408 orders, worth $77,341.", &["77,341"]),
         ("Together 1,504 orders, up 12%.", &["1,504", "12%"]),
         ("There were 12 orders, and 7 were late.", &["12", "7"]),
-        ("In December 25 orders were late, and 17 may be twins.", &["25", "17"]),
+        (
+            "In December 25 orders were late, and 17 may be twins.",
+            &["25", "17"],
+        ),
         ("12月 25件、11月 38件", &["25", "38"]),
-        ("742. Of those, 30 were late and 123 worth AUD77341.", &["742", "30", "123", "77341"]),
+        (
+            "742. Of those, 30 were late and 123 worth AUD77341.",
+            &["742", "30", "123", "77341"],
+        ),
         ("Growth was 12-18%.", &["18%"]),
         ("In 2026 it was $2027.", &["2027"]),
         ("Sales were $18,243.50.", &["18,243.50"]),
-        ("It was 62.5%, or 100 of them, or 2.5 million.", &["62.5%", "2.5 million"]),
-        ("売上は約2.5万ドルで、平均3.2日かかりました。", &["2.5万", "3.2"]),
+        (
+            "It was 62.5%, or 100 of them, or 2.5 million.",
+            &["62.5%", "2.5 million"],
+        ),
+        (
+            "売上は約2.5万ドルで、平均3.2日かかりました。",
+            &["2.5万", "3.2"],
+        ),
         ("合計は1億3,000万円、４５件です。", &["1億3,000万", "45"]),
     ];
-    answers.iter().for_each(|(answer, figures)| assert_eq!(listed(answer), *figures, "{answer}"));
+    answers
+        .iter()
+        .for_each(|(answer, figures)| assert_eq!(listed(answer), *figures, "{answer}"));
 }
 
 #[test]
@@ -60,6 +83,10 @@ fn an_eval_takes_a_count_exactly_and_a_ratio_closely() {
         ("18234.5", "1.8万", true),
     ];
     for (number, answer, is_right) in cases {
-        assert_eq!(mentions(answer, &Number::parse(number.as_bytes()).unwrap()), is_right, "{answer}");
+        assert_eq!(
+            mentions(answer, &Number::parse(number.as_bytes()).unwrap()),
+            is_right,
+            "{answer}"
+        );
     }
 }

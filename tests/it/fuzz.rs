@@ -34,9 +34,17 @@ const EXPRESSIONS: [&str; 9] = [
 /// Swaps, drops, repeats and adds a few pieces.
 fn mutate<T: Clone>(pieces: &mut Vec<T>, spare: &[T], random: &mut Rng) {
     for _ in 0..random.u8(1..4) {
-        let (at, new) = (random.usize(..=pieces.len()), spare[random.usize(..spare.len())].clone());
+        let (at, new) = (
+            random.usize(..=pieces.len()),
+            spare[random.usize(..spare.len())].clone(),
+        );
         let end = (at + random.usize(..4)).min(pieces.len());
-        let again: Vec<_> = pieces[at..end].iter().cycle().take((end - at) * random.usize(2..30)).cloned().collect();
+        let again: Vec<_> = pieces[at..end]
+            .iter()
+            .cycle()
+            .take((end - at) * random.usize(2..30))
+            .cloned()
+            .collect();
         match random.u8(..6) {
             0 => pieces.insert(at, new),
             1 => drop(pieces.drain(at..end)),
@@ -92,8 +100,16 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
     let (catalog, caller, mut accepted) = (&world.app.catalog, world.caller(), 0);
     let (dataset, session) = (&catalog.datasets[1], world.app.session(&caller).unwrap());
     let places: Vec<_> = (0..dataset.columns.len()).map(Place::Item).collect();
-    let extremes =
-        ["9999-12-30", "0001-01-01", "2026-03-08T02:30:00", "-9223372036854775808", "9.9e125", "0", "3", "é"];
+    let extremes = [
+        "9999-12-30",
+        "0001-01-01",
+        "2026-03-08T02:30:00",
+        "-9223372036854775808",
+        "9.9e125",
+        "0",
+        "3",
+        "é",
+    ];
     for seed in 0..cases(3000) {
         let mut random = Rng::with_seed(seed);
         let text = mutated_words(EXPRESSIONS[random.usize(..EXPRESSIONS.len())], &mut random);
@@ -102,15 +118,30 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
             json!({"date": "today", "group_by": ["status", text]}),
             json!({"date": "today", "group_by": ["status"], "metrics": [text]}),
         ];
-        let tool = world.app.agent.tools.dataset_tool("aggregate_order_lines").unwrap();
-        for query in inputs.iter().filter_map(|input| tool.check(input, &session, false).ok()) {
+        let tool = world
+            .app
+            .agent
+            .tools
+            .dataset_tool("aggregate_order_lines")
+            .unwrap();
+        for query in inputs
+            .iter()
+            .filter_map(|input| tool.check(input, &session, false).ok())
+        {
             drop(query.prepare(catalog, &Default::default(), caller.now));
         }
-        let Ok((outputs, _)) = Binder::new(catalog, dataset, caller.now).list(&[text], &[]) else { continue };
+        let Ok((outputs, _)) = Binder::new(catalog, dataset, caller.now).list(&[text], &[]) else {
+            continue;
+        };
         accepted += 1;
         for _ in 0..20 {
             let cells = dataset.columns.iter().map(|column| {
-                Value::parse(extremes[random.usize(..extremes.len())], column.ty, &catalog.zone).unwrap_or_default()
+                Value::parse(
+                    extremes[random.usize(..extremes.len())],
+                    column.ty,
+                    &catalog.zone,
+                )
+                .unwrap_or_default()
             });
             drop(
                 outputs[0]
@@ -120,7 +151,10 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
             );
         }
     }
-    assert!(accepted > cases(3000) / 100, "too few texts got past the checker: {accepted}");
+    assert!(
+        accepted > cases(3000) / 100,
+        "too few texts got past the checker: {accepted}"
+    );
 }
 
 #[test]
@@ -133,12 +167,23 @@ fn no_key_template_panics_in_loading_or_planning() {
     let mut loaded = 0;
     for seed in 0..cases(500) {
         let mut random = Rng::with_seed(seed);
-        let template = mutated_text(templates[random.usize(..3)], "{}:.@#%*09YHzQé-", &mut random);
-        let place = ["partition = { order_date = \"{order_date}\" }", "sort = { ordered_at = \"{ordered_at}\" }"]
-            [random.usize(..2)];
-        let config =
-            SAMPLE_CONFIG.replacen(place, &format!("{}k = '{template}' }}", &place[..=place.find('{').unwrap()]), 1);
-        let Ok(catalog) = load(&config, "fuzz") else { continue };
+        let template = mutated_text(
+            templates[random.usize(..3)],
+            "{}:.@#%*09YHzQé-",
+            &mut random,
+        );
+        let place = [
+            "partition = { order_date = \"{order_date}\" }",
+            "sort = { ordered_at = \"{ordered_at}\" }",
+        ][random.usize(..2)];
+        let config = SAMPLE_CONFIG.replacen(
+            place,
+            &format!("{}k = '{template}' }}", &place[..=place.find('{').unwrap()]),
+            1,
+        );
+        let Ok(catalog) = load(&config, "fuzz") else {
+            continue;
+        };
         loaded += 1;
         let filter = Binder::new(&catalog, &catalog.datasets[0], shop::now())
             .condition("order_date >= '2026-12-30' and total = 5 and status is not null")
@@ -152,13 +197,20 @@ fn no_key_template_panics_in_loading_or_planning() {
             now: shop::now(),
         }));
     }
-    assert!(loaded > cases(500) / 20, "too few templates loaded: {loaded}");
+    assert!(
+        loaded > cases(500) / 20,
+        "too few templates loaded: {loaded}"
+    );
 }
 
 #[test]
 fn a_damaged_page_is_refused_or_keeps_its_count() {
     let catalog = load(SAMPLE_CONFIG, "sample").unwrap();
-    let layout = Layout::new(&catalog.datasets[1], 0..catalog.datasets[1].columns.len(), true);
+    let layout = Layout::new(
+        &catalog.datasets[1],
+        0..catalog.datasets[1].columns.len(),
+        true,
+    );
     let item = typed(
         &json!({"order_id": "é\n", "total": 1.5, "ordered_at": shop::now(), "note": true, "lines": [{"quantity": 2}, 7, {"quantity": [1]}]}),
     );
@@ -179,10 +231,21 @@ fn a_damaged_page_is_refused_or_keeps_its_count() {
             )
             .is_err()
         );
-        let Ok(decoded) = Page::decode(text.as_bytes(), &layout, &catalog.zone) else { continue };
-        assert_eq!(decoded.items.len(), decoded.count * layout.item_width, "{text}");
+        let Ok(decoded) = Page::decode(text.as_bytes(), &layout, &catalog.zone) else {
+            continue;
+        };
+        assert_eq!(
+            decoded.items.len(),
+            decoded.count * layout.item_width,
+            "{text}"
+        );
         assert!(decoded.units >= 0.0, "{text}");
-        (0..decoded.count).for_each(|item| _ = decoded.row(item, &layout, &catalog.zone).each_line().count());
+        (0..decoded.count).for_each(|item| {
+            _ = decoded
+                .row(item, &layout, &catalog.zone)
+                .each_line()
+                .count()
+        });
     }
 }
 
@@ -194,14 +257,19 @@ fn a_damaged_stream_never_panics_or_ends_without_its_stop() {
         json!({"type": "tool_use", "id": "1", "name": "n", "input": {"a": [1]}}),
     ];
     let events = script::events(&blocks, "tool_use", &json!({"input_tokens": 5}));
-    let events: Vec<Json> =
-        events.iter().map(|event| serde_json::from_str(event.split_once("data: ").unwrap().1).unwrap()).collect();
+    let events: Vec<Json> = events
+        .iter()
+        .map(|event| serde_json::from_str(event.split_once("data: ").unwrap().1).unwrap())
+        .collect();
     for seed in 0..cases(3000) {
-        let (mut random, mut changed, mut assembly) = (Rng::with_seed(seed), events.clone(), Assembly::default());
+        let (mut random, mut changed, mut assembly) =
+            (Rng::with_seed(seed), events.clone(), Assembly::default());
         let at = random.usize(..changed.len());
         mutate_json(&mut changed[at], &mut random);
         mutate(&mut changed, &events, &mut random);
-        if changed.iter().all(|event| assembly.take(&event.to_string()).is_ok())
+        if changed
+            .iter()
+            .all(|event| assembly.take(&event.to_string()).is_ok())
             && let Ok(turn) = assembly.finish()
         {
             assert!(
@@ -217,12 +285,14 @@ fn a_damaged_stream_never_panics_or_ends_without_its_stop() {
 async fn every_event_gets_a_reply_that_is_no_internal_error() {
     let world = World::in_memory(SAMPLE_CONFIG, &[]);
     let question = json!({"question": "?", "history": [{"question": "a", "answer": "b", "calls": [{"tool": "t", "input": {}}]}], "tool_choice": {"type": "any"}});
-    let samples = ["rest", "http-api"]
-        .map(|name| serde_json::from_slice(&std::fs::read(format!("events/{name}.json")).unwrap()).unwrap());
+    let samples = ["rest", "http-api"].map(|name| {
+        serde_json::from_slice(&std::fs::read(format!("events/{name}.json")).unwrap()).unwrap()
+    });
     let rpc = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "query_orders", "arguments": {"limit": 1}}});
     for seed in 0..cases(400) {
         let mut random = Rng::with_seed(seed);
-        let mut event: Json = [&samples[0], &samples[1], &question, &rpc][random.usize(..4)].clone();
+        let mut event: Json =
+            [&samples[0], &samples[1], &question, &rpc][random.usize(..4)].clone();
         mutate_json(&mut event, &mut random);
         if event.get("jsonrpc").is_some() {
             event = rest("POST", "/mcp", &event.to_string());

@@ -12,7 +12,12 @@ use crate::support::{World, assert_has, run, saved, shop};
 fn init(tables: &[&str], more: &[&str]) -> (String, String) {
     let tables = tables.iter().flat_map(|table| ["--table", table]);
     let (code, config, remarks) = run(
-        &Vec::from_iter(["init", "--timezone", "Asia/Tokyo"].into_iter().chain(tables).chain(more.iter().copied())),
+        &Vec::from_iter(
+            ["init", "--timezone", "Asia/Tokyo"]
+                .into_iter()
+                .chain(tables)
+                .chain(more.iter().copied()),
+        ),
         &[],
     );
     assert_eq!(code, 0, "{remarks}");
@@ -23,7 +28,10 @@ fn check(config: &str) -> (i32, String) {
     let url = std::sync::Arc::new(Model::default()).serve();
     let (code, report, errors) = run(
         &["check", "--config", &saved(config)],
-        &[("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_API_KEY", crate::support::model::KEY)],
+        &[
+            ("ANTHROPIC_BASE_URL", &url),
+            ("ANTHROPIC_API_KEY", crate::support::model::KEY),
+        ],
     );
     (code, report + &errors)
 }
@@ -32,7 +40,11 @@ fn check(config: &str) -> (i32, String) {
 async fn inits_config_gives_the_right_figures_unedited() {
     for shape in shapes().iter().filter(|shape| shape.is_inferable) {
         let (config, _) = init(&[shape.name], &[]);
-        let dataset = if shape.name == "single_table" { "order" } else { shape.name };
+        let dataset = if shape.name == "single_table" {
+            "order"
+        } else {
+            shape.name
+        };
         assert_agrees(&World::new(&config, &[]), dataset, 1000..1003, &config).await;
     }
 }
@@ -41,21 +53,43 @@ async fn inits_config_gives_the_right_figures_unedited() {
 async fn init_finds_lines_and_links_and_leaves_private_attributes_out() {
     shop::config();
     let (config, _) = init(&["TestOrders", "TestCustomers", "TestProducts"], &[]);
-    assert_has(&config, &["# card_token = ", "# address_street = ", "day_of = \"ordered_at\"", "label = \"name\""]);
+    assert_has(
+        &config,
+        &[
+            "# card_token = ",
+            "# address_street = ",
+            "day_of = \"ordered_at\"",
+            "label = \"name\"",
+        ],
+    );
     let input = json!({"where": "order_id = '10250'", "fields": ["product.name", "customer.name"], "limit": 1});
     let order = &shop::orders()[249];
-    let right = json!([[shop::product_name(order.lines[0].product), shop::customer_name(order.customer)]]);
-    assert_eq!(World::new(&config, &[]).rows("query_test_orders_lines", input).await, right);
+    let right = json!([[
+        shop::product_name(order.lines[0].product),
+        shop::customer_name(order.customer)
+    ]]);
+    assert_eq!(
+        World::new(&config, &[])
+            .rows("query_test_orders_lines", input)
+            .await,
+        right
+    );
     assert_eq!(check(&config).0, 0);
 }
 
 #[test]
 fn what_a_sample_cannot_prove_is_left_to_confirm() {
     let items = (0..6000).map(|n| json!({"id": n.to_string(), "gpk": format!("2026-12-{:02}#{}", n % 20 + 1, n % 3), "day": format!("2026-12-{:02}", n % 20 + 1)}));
-    load(table_schema("Large", "id", &[("Index", "gpk")]), &Vec::from_iter(items));
+    load(
+        table_schema("Large", "id", &[("Index", "gpk")]),
+        &Vec::from_iter(items),
+    );
     let (config, remarks) = init(&["Large"], &["--max-read-units", "5"]);
     assert_has(&remarks, &["a sample of", "`confirm`"]);
-    assert_has(&settings::load(&config, "a").unwrap_err(), &["Confirm this about Index", "its shards are 0..2"]);
+    assert_has(
+        &settings::load(&config, "a").unwrap_err(),
+        &["Confirm this about Index", "its shards are 0..2"],
+    );
     settings::load(&config.replace("confirm = ", "# confirm = "), "a").unwrap();
 }
 
@@ -63,7 +97,8 @@ fn what_a_sample_cannot_prove_is_left_to_confirm() {
 fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
     let mut schema = table_schema("Provisioned", "id", &[("Open", "gpk")]);
     let capacity = json!({"ReadCapacityUnits": 200, "WriteCapacityUnits": 200});
-    (schema["BillingMode"], schema["ProvisionedThroughput"]) = ("PROVISIONED".into(), capacity.clone());
+    (schema["BillingMode"], schema["ProvisionedThroughput"]) =
+        ("PROVISIONED".into(), capacity.clone());
     schema["GlobalSecondaryIndexes"][0]["ProvisionedThroughput"] = capacity;
     let item = |n: usize| json!({"id": n.to_string(), "status": (["open", "done"][n % 2]), "gpk": n.is_multiple_of(2).then_some("OPEN"), "day": "2026-12-01", "a\u{1b}\nb": 1, "expires": 4_000_000_000u64});
     load(schema, &Vec::from_iter((0..40).map(item)));
@@ -72,12 +107,32 @@ fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
         &json!({"TableName": "Provisioned", "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}}),
     );
     let (config, remarks) = init(&["Provisioned"], &[]);
-    assert_has(&config, &["ttl = \"expires\"", "read_units_per_second = 50.0", "where = \"status in ('open')\""]);
-    assert_has(&remarks, &["aws dynamodb update-table --table-name Provisioned"]);
+    assert_has(
+        &config,
+        &[
+            "ttl = \"expires\"",
+            "read_units_per_second = 50.0",
+            "where = \"status in ('open')\"",
+        ],
+    );
+    assert_has(
+        &remarks,
+        &["aws dynamodb update-table --table-name Provisioned"],
+    );
     assert_eq!(check(&config).0, 0);
     assert_has(
-        &check(&config.replace("ttl =", "# ttl =").replace("where =", "# where =").replace("read_units", "# ")).1,
-        &["Set ttl", "Some items are not in Open", "Set read_units_per_second"],
+        &check(
+            &config
+                .replace("ttl =", "# ttl =")
+                .replace("where =", "# where =")
+                .replace("read_units", "# "),
+        )
+        .1,
+        &[
+            "Set ttl",
+            "Some items are not in Open",
+            "Set read_units_per_second",
+        ],
     );
 }
 
@@ -85,16 +140,34 @@ fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
 fn check_says_how_to_mend_each_finding() {
     let (code, report) = check(&named("sharded_day").config());
     assert_eq!(code, 0, "{report}");
-    assert_has(&report, &["days fit one question", "claude-sonnet-5-6 answers"]);
+    assert_has(
+        &report,
+        &["days fit one question", "claude-sonnet-5-6 answers"],
+    );
     let slips = [
         ("sharded_day", "{0..2}", "{0..1}", "would miss the item"),
         ("sharded_day", "@Asia/Tokyo", "@UTC", "would miss the item"),
         ("sharded_day", "'Index'", "'Indx'", "Did you mean Index?"),
-        ("sharded_day", "table = 'sharded_day'", "table = 'absent'", "no table absent"),
+        (
+            "sharded_day",
+            "table = 'sharded_day'",
+            "table = 'absent'",
+            "no table absent",
+        ),
         ("sharded_day", ", 'returned'", "", "Add [\"returned\"]"),
-        ("sharded_day", "amount = { type = 'number'", "amount = { type = 'date'", "values of amount are no date"),
+        (
+            "sharded_day",
+            "amount = { type = 'number'",
+            "amount = { type = 'date'",
+            "values of amount are no date",
+        ),
         ("keys_only", ", projects = []", "", "Set projects = []"),
-        ("constant_and_millis", "number_keys = ['placed']", "", "Set number_keys"),
+        (
+            "constant_and_millis",
+            "number_keys = ['placed']",
+            "",
+            "Set number_keys",
+        ),
     ];
     for (shape, right, wrong, fix) in slips {
         let (code, report) = check(&named(shape).config().replace(right, wrong));
@@ -104,46 +177,92 @@ fn check_says_how_to_mend_each_finding() {
 
 #[test]
 fn seed_fills_empty_tables_and_touches_none_that_holds_other_data() {
-    for (name, key) in [("SeedOrders", "order_id"), ("SeedCustomers", "customer_id"), ("SeedProducts", "product_id")] {
+    for (name, key) in [
+        ("SeedOrders", "order_id"),
+        ("SeedCustomers", "customer_id"),
+        ("SeedProducts", "product_id"),
+    ] {
         load(table_schema(name, key, &[]), &[]);
     }
-    load(table_schema("RealProducts", "product_id", &[]), &[json!({"product_id": "real"})]);
+    load(
+        table_schema("RealProducts", "product_id", &[]),
+        &[json!({"product_id": "real"})],
+    );
     let seed = |products: &str| {
-        run(&["seed"], &[("DYNASK_TABLES", &format!("Orders=SeedOrders,Customers=SeedCustomers,Products={products}"))])
+        run(
+            &["seed"],
+            &[(
+                "DYNASK_TABLES",
+                &format!("Orders=SeedOrders,Customers=SeedCustomers,Products={products}"),
+            )],
+        )
     };
     let count = |table: &str| {
-        serde_json::from_str::<Json>(&post("Scan", &json!({"TableName": table, "Select": "COUNT"})).1).unwrap()["Count"]
+        serde_json::from_str::<Json>(
+            &post("Scan", &json!({"TableName": table, "Select": "COUNT"})).1,
+        )
+        .unwrap()["Count"]
             .take()
     };
     let (code, _, refusal) = seed("RealProducts");
     assert_has(&refusal, &["RealProducts holds other data"]);
-    assert_eq!((code, count("SeedCustomers"), count("RealProducts")), (1, json!(0), json!(1)));
-    assert_eq!((seed("SeedProducts").0, seed("SeedProducts").0, count("SeedProducts")), (0, 0, json!(16)));
+    assert_eq!(
+        (code, count("SeedCustomers"), count("RealProducts")),
+        (1, json!(0), json!(1))
+    );
+    assert_eq!(
+        (
+            seed("SeedProducts").0,
+            seed("SeedProducts").0,
+            count("SeedProducts")
+        ),
+        (0, 0, json!(16))
+    );
 }
 
 #[tokio::test]
 async fn lines_keyed_under_their_order_are_not_counted_as_orders() {
-    let keys = (1..4).flat_map(|n| ["", "#LINE#1", "#LINE#2"].map(|line| format!("ORDER#{n}0{line}")));
+    let keys =
+        (1..4).flat_map(|n| ["", "#LINE#1", "#LINE#2"].map(|line| format!("ORDER#{n}0{line}")));
     load(
         table_schema("Nested", "PK/SK", &[]),
         &Vec::from_iter(keys.map(|key| json!({"PK": "CUSTOMER#77", "SK": key, "amount": 1}))),
     );
     let world = World::new(&init(&["Nested"], &[]).0, &[]);
     for (tool, count) in [("aggregate_order", 3), ("aggregate_line", 6)] {
-        assert_eq!(world.rows(tool, json!({"where": "customer_id = '77'"})).await, json!([[count]]));
+        assert_eq!(
+            world
+                .rows(tool, json!({"where": "customer_id = '77'"}))
+                .await,
+            json!([[count]])
+        );
     }
 }
 
 #[test]
 fn a_key_of_mixed_spellings_or_unseen_partitions_is_left_to_confirm() {
-    let time = |n: u32| format!("2026-12-01{}10:{:02}:00Z", if n == 7 { ' ' } else { 'T' }, n % 60);
+    let time = |n: u32| {
+        format!(
+            "2026-12-01{}10:{:02}:00Z",
+            if n == 7 { ' ' } else { 'T' },
+            n % 60
+        )
+    };
     load(
         table_schema("Mixed", "id", &[("Index", "gpk/at")]),
-        &Vec::from_iter((0..50).map(|n| json!({"id": format!("a{n}"), "gpk": "ALL", "at": time(n)}))),
+        &Vec::from_iter(
+            (0..50).map(|n| json!({"id": format!("a{n}"), "gpk": "ALL", "at": time(n)})),
+        ),
     );
-    assert_has(&settings::load(&init(&["Mixed"], &[]).0, "a").unwrap_err(), &["one spelling"]);
+    assert_has(
+        &settings::load(&init(&["Mixed"], &[]).0, "a").unwrap_err(),
+        &["one spelling"],
+    );
     let item = |n: u32| json!({"PK": format!("TENANT#{}", ["acme", "bolt"][n as usize % 2]), "SK": format!("{}#{n}", time(0))});
-    load(table_schema("Tenants", "PK/SK", &[]), &Vec::from_iter((0..2000).map(item)));
+    load(
+        table_schema("Tenants", "PK/SK", &[]),
+        &Vec::from_iter((0..2000).map(item)),
+    );
     assert_has(
         &settings::load(&init(&["Tenants"], &["--max-read-units", "1"]).0, "a").unwrap_err(),
         &["tenant_id has only the values listed"],

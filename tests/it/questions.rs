@@ -30,22 +30,35 @@ fn during(days: Days) -> Orders {
 fn shipped_during(days: Days) -> Orders {
     orders()
         .iter()
-        .filter(|order| order.shipped.is_some_and(|day| (days.0..=days.1).contains(&day.to_string().as_str())))
+        .filter(|order| {
+            order
+                .shipped
+                .is_some_and(|day| (days.0..=days.1).contains(&day.to_string().as_str()))
+        })
         .collect()
 }
 
 fn lines(orders: Orders) -> Vec<(&'static Order, &'static Line)> {
-    orders.into_iter().flat_map(|order| order.lines.iter().map(move |line| (order, line))).collect()
+    orders
+        .into_iter()
+        .flat_map(|order| order.lines.iter().map(move |line| (order, line)))
+        .collect()
 }
 
 fn grouped<T: Copy, K: Ord>(rows: &[T], key: impl Fn(T) -> K) -> BTreeMap<K, Vec<T>> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
-    rows.iter().for_each(|row| groups.entry(key(*row)).or_default().push(*row));
+    rows.iter()
+        .for_each(|row| groups.entry(key(*row)).or_default().push(*row));
     groups
 }
 
 fn revenue(orders: &[&Order]) -> f64 {
-    orders.iter().filter(|order| order.is_revenue()).map(|order| order.cents).sum::<i64>() as f64 / 100.0
+    orders
+        .iter()
+        .filter(|order| order.is_revenue())
+        .map(|order| order.cents)
+        .sum::<i64>() as f64
+        / 100.0
 }
 
 fn units(lines: &[(&Order, &Line)]) -> f64 {
@@ -53,7 +66,10 @@ fn units(lines: &[(&Order, &Line)]) -> f64 {
 }
 
 fn net<'a>(lines: impl IntoIterator<Item = &'a (&'a Order, &'a Line)>) -> f64 {
-    lines.into_iter().map(|(_, line)| line.quantity * line.cents * (100 - line.discount_percent)).sum::<i64>() as f64
+    lines
+        .into_iter()
+        .map(|(_, line)| line.quantity * line.cents * (100 - line.discount_percent))
+        .sum::<i64>() as f64
         / 1e4
 }
 
@@ -64,7 +80,12 @@ fn share<T>(rows: &[T], test: impl Fn(&T) -> bool) -> f64 {
 /// The rows with the highest figure in one column; ties keep their order.
 fn top(rows: impl IntoIterator<Item = Json>, column: usize, count: usize) -> Vec<Json> {
     let mut rows: Vec<_> = rows.into_iter().collect();
-    rows.sort_by(|a, b| b[column].as_f64().unwrap().total_cmp(&a[column].as_f64().unwrap()));
+    rows.sort_by(|a, b| {
+        b[column]
+            .as_f64()
+            .unwrap()
+            .total_cmp(&a[column].as_f64().unwrap())
+    });
     rows.into_iter().take(count).collect()
 }
 
@@ -89,8 +110,15 @@ async fn check(tool: &str, days: Days, mut input: Json, right: impl IntoIterator
     world.model.play(&[calls(&[(tool, input)]), says("Done.")]);
     let reply = json!(world.ask().await.unwrap());
     let rows = &reply["evidence"][0]["result"]["rows"];
-    assert!(right != json!([]) && same(rows, &right), "{}\nfor {right}", reply["evidence"][0]);
-    assert_eq!((&reply["status"], &reply["usage"]["model_calls"]), (&json!("complete"), &json!(2)));
+    assert!(
+        right != json!([]) && same(rows, &right),
+        "{}\nfor {right}",
+        reply["evidence"][0]
+    );
+    assert_eq!(
+        (&reply["status"], &reply["usage"]["model_calls"]),
+        (&json!("complete"), &json!(2))
+    );
     assert!(world.front.requests("Scan").is_empty());
 }
 

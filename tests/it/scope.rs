@@ -23,12 +23,31 @@ async fn no_filter_key_line_scan_or_link_gets_round_it() {
     for tool in ["aggregate_orders", "aggregate_order_lines"] {
         assert_eq!(world.rows(tool, stores()).await, json!([["S1"]]));
     }
-    assert_eq!(world.rows("aggregate_customers", json!({"group_by": ["store_id"]})).await, json!([["S1"]]));
+    assert_eq!(
+        world
+            .rows("aggregate_customers", json!({"group_by": ["store_id"]}))
+            .await,
+        json!([["S1"]])
+    );
     let linked = json!({"from": "2026-12-01", "group_by": ["customer.store_id"]});
-    assert_eq!(world.rows("aggregate_orders", linked).await, json!([["S1"], [null]]));
-    let other = shop::orders().iter().find(|order| order.store != "S1").unwrap();
+    assert_eq!(
+        world.rows("aggregate_orders", linked).await,
+        json!([["S1"], [null]])
+    );
+    let other = shop::orders()
+        .iter()
+        .find(|order| order.store != "S1")
+        .unwrap();
     let by_key = async |id: &str| {
-        json!(world.call("query_orders", json!({"where": format!("order_id = '{id}' and note::numeric > 0")})).await)["result"].take()
+        json!(
+            world
+                .call(
+                    "query_orders",
+                    json!({"where": format!("order_id = '{id}' and note::numeric > 0")})
+                )
+                .await
+        )["result"]
+            .take()
     };
     assert_eq!(by_key(&other.id).await, by_key("no such order").await);
     assert_eq!(by_key(&other.id).await["count"], 0);
@@ -37,37 +56,72 @@ async fn no_filter_key_line_scan_or_link_gets_round_it() {
 #[tokio::test]
 async fn a_claim_may_list_values_or_stand_for_all() {
     for claim in ["S0,S2", "[S0 S2]", "[\"S0\", \"S2\"]"] {
-        assert_eq!(as_store(claim).rows("aggregate_orders", stores()).await, json!([["S0"], ["S2"]]));
+        assert_eq!(
+            as_store(claim).rows("aggregate_orders", stores()).await,
+            json!([["S0"], ["S2"]])
+        );
     }
-    assert_eq!(as_store("*").rows("aggregate_orders", stores()).await, json!([["S0"], ["S1"], ["S2"]]));
+    assert_eq!(
+        as_store("*").rows("aggregate_orders", stores()).await,
+        json!([["S0"], ["S1"], ["S2"]])
+    );
     for claim in ["", ",", "[]", "S1, Inc."] {
-        assert_eq!(as_store(claim).ask().await.unwrap_err().code, Code::Forbidden);
+        assert_eq!(
+            as_store(claim).ask().await.unwrap_err().code,
+            Code::Forbidden
+        );
     }
 }
 
 #[tokio::test]
 async fn a_confined_caller_is_told_no_costs_and_no_other_values() {
     let world = as_store("S1");
-    world
-        .model
-        .play(&[calls(&[("aggregate_orders", json!({"date": "today", "where": "store_id = 'S9'"}))]), says("None.")]);
+    world.model.play(&[
+        calls(&[(
+            "aggregate_orders",
+            json!({"date": "today", "where": "store_id = 'S9'"}),
+        )]),
+        says("None."),
+    ]);
     let reply = json!(world.ask().await.unwrap());
-    assert_eq!((&reply["usage"]["read_units"], reply["evidence"][0].get("items_read")), (&Json::Null, None));
-    assert!(!json!([reply, world.model.requests()]).to_string().contains("S2"));
+    assert_eq!(
+        (
+            &reply["usage"]["read_units"],
+            reply["evidence"][0].get("items_read")
+        ),
+        (&Json::Null, None)
+    );
+    assert!(
+        !json!([reply, world.model.requests()])
+            .to_string()
+            .contains("S2")
+    );
 }
 
 #[tokio::test]
 async fn claims_come_only_from_the_authorizer() {
     let config = shop::scoped_config();
-    let by_role = World::new(&config.replace("claim = \"store\"", "claim = \"iam:name\""), &[]);
+    let by_role = World::new(
+        &config.replace("claim = \"store\"", "claim = \"iam:name\""),
+        &[],
+    );
     let world = World::new(&config, &[]);
     let export = json!({"tool": "aggregate_orders", "input": stores()}).to_string();
     let contexts = [
         (&world, json!({"authorizer": {"claims": {"store": "S1"}}})),
-        (&world, json!({"authorizer": {"jwt": {"claims": {"store": "S1"}}}})),
+        (
+            &world,
+            json!({"authorizer": {"jwt": {"claims": {"store": "S1"}}}}),
+        ),
         (&world, json!({"authorizer": {"lambda": {"store": ["S1"]}}})),
-        (&world, json!({"authorizer": {"principalId": "u", "store": "S1"}})),
-        (&by_role, json!({"identity": {"userArn": "arn:aws:sts::1:assumed-role/S1/S2"}})),
+        (
+            &world,
+            json!({"authorizer": {"principalId": "u", "store": "S1"}}),
+        ),
+        (
+            &by_role,
+            json!({"identity": {"userArn": "arn:aws:sts::1:assumed-role/S1/S2"}}),
+        ),
     ];
     for (world, context) in contexts {
         let mut event = rest("POST", "/export", &export);
@@ -86,10 +140,22 @@ async fn claims_come_only_from_the_authorizer() {
         assert_eq!(send(&world, &event).await.status, 403, "{path}");
     }
     assert_eq!(
-        send(&world, &rest("POST", "/ask", r#"{"question": "?", "claims": {"store": "S1"}}"#)).await.status,
+        send(
+            &world,
+            &rest(
+                "POST",
+                "/ask",
+                r#"{"question": "?", "claims": {"store": "S1"}}"#
+            )
+        )
+        .await
+        .status,
         400
     );
-    assert_eq!(send(&world, &json!({"question": "?"})).await.body, "forbidden");
+    assert_eq!(
+        send(&world, &json!({"question": "?"})).await.body,
+        "forbidden"
+    );
     assert!(world.model.requests().is_empty());
 }
 
@@ -98,7 +164,8 @@ async fn a_token_of_another_app_in_the_pool_is_refused() {
     let world = World::new(&shop::scoped_config(), &[]);
     for (audience, status) in [("ours", 200), ("theirs", 403)] {
         let mut event = rest("POST", "/app/ask/stream", r#"{"question": "?"}"#);
-        event["stageVariables"] = json!({"signInUrl": "https://sign-in.example.com", "signInClientId": "ours"});
+        event["stageVariables"] =
+            json!({"signInUrl": "https://sign-in.example.com", "signInClientId": "ours"});
         event["requestContext"]["authorizer"] = json!({"claims": {"store": "S1", "aud": audience}});
         assert_eq!(send(&world, &event).await.status, status);
     }

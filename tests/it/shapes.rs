@@ -27,7 +27,11 @@ pub struct Shape {
 
 /// Across a month's end, a year's end, and the day on which clocks go back in New York.
 pub fn orders() -> Vec<&'static Order> {
-    [shop::placed("2026-10-25", "2026-11-06"), shop::placed("2026-12-24", "2027-01-02")].concat()
+    [
+        shop::placed("2026-10-25", "2026-11-06"),
+        shop::placed("2026-12-24", "2027-01-02"),
+    ]
+    .concat()
 }
 
 fn utc(order: &Order, pattern: &str) -> String {
@@ -45,7 +49,14 @@ const fn shape(
     item: fn(&Order) -> Json,
     config: &'static str,
 ) -> Shape {
-    Shape { name, key, index, item, config, is_inferable: true }
+    Shape {
+        name,
+        key,
+        index,
+        item,
+        config,
+        is_inferable: true,
+    }
 }
 
 #[rustfmt::skip]
@@ -109,33 +120,46 @@ impl Shape {
             &Vec::from_iter((!self.index.is_empty()).then_some(("Index", self.index))),
         );
         match self.name {
-            "keys_only" => schema["GlobalSecondaryIndexes"][0]["Projection"]["ProjectionType"] = "KEYS_ONLY".into(),
+            "keys_only" => {
+                schema["GlobalSecondaryIndexes"][0]["Projection"]["ProjectionType"] =
+                    "KEYS_ONLY".into()
+            }
             "local_index" => {
-                schema["LocalSecondaryIndexes"] =
-                    schema.as_object_mut().unwrap().remove("GlobalSecondaryIndexes").unwrap()
+                schema["LocalSecondaryIndexes"] = schema
+                    .as_object_mut()
+                    .unwrap()
+                    .remove("GlobalSecondaryIndexes")
+                    .unwrap()
             }
             _ => {}
         }
         let item = |order: &Order| {
             let mut item = json!({"id": order.id, "status": order.status, "store": order.store, "placed": order.instant(), "amount": money(order.cents)});
-            item.as_object_mut().unwrap().extend((self.item)(order).as_object().unwrap().clone());
+            item.as_object_mut()
+                .unwrap()
+                .extend((self.item)(order).as_object().unwrap().clone());
             item
         };
         load(schema, &Vec::from_iter(orders().into_iter().map(item)));
         if self.name == "single_table" {
             let line = |order: &Order, (at, line): (usize, &shop::Line)| {
                 let mut item = item(order);
-                (item["SK"], item["amount"], item["quantity"]) =
-                    (format!("LINE#{at}").into(), money(line.cents), line.quantity.into());
+                (item["SK"], item["amount"], item["quantity"]) = (
+                    format!("LINE#{at}").into(),
+                    money(line.cents),
+                    line.quantity.into(),
+                );
                 item
             };
             put(
                 self.name,
-                &Vec::from_iter(
-                    orders()
-                        .into_iter()
-                        .flat_map(|order| order.lines.iter().enumerate().map(move |each| line(order, each))),
-                ),
+                &Vec::from_iter(orders().into_iter().flat_map(|order| {
+                    order
+                        .lines
+                        .iter()
+                        .enumerate()
+                        .map(move |each| line(order, each))
+                })),
             );
         }
     }
@@ -149,21 +173,35 @@ impl Shape {
             "fields.placed = { type = 'time', stored = 'utc' }",
             "fields.amount = { type = 'number' }",
         ];
-        let kept = plain
-            .into_iter()
-            .filter(|line| !self.config.lines().any(|own| own.trim().starts_with(&line[..line.find('=').unwrap()])));
-        let head =
-            format!("timezone = 'Asia/Tokyo'\n[datasets.orders]\ntable = '{}'\ndate_field = 'placed'", self.name);
-        format!("{head}\n{}\n{}", self.config, Vec::from_iter(kept).join("\n"))
+        let kept = plain.into_iter().filter(|line| {
+            !self
+                .config
+                .lines()
+                .any(|own| own.trim().starts_with(&line[..line.find('=').unwrap()]))
+        });
+        let head = format!(
+            "timezone = 'Asia/Tokyo'\n[datasets.orders]\ntable = '{}'\ndate_field = 'placed'",
+            self.name
+        );
+        format!(
+            "{head}\n{}\n{}",
+            self.config,
+            Vec::from_iter(kept).join("\n")
+        )
     }
 }
 
 pub fn shapes() -> &'static [&'static Shape] {
     static LOADED: LazyLock<Vec<&Shape>> = LazyLock::new(|| {
         // DynamoDB Local 1.x is older than multi-attribute keys.
-        let is_known =
-            |shape: &&Shape| shape.name != "multi_attribute" || std::env::var("DYNASK_TEST_DYNAMODB").is_err();
-        SHAPES.iter().filter(is_known).inspect(|shape| shape.load()).collect()
+        let is_known = |shape: &&Shape| {
+            shape.name != "multi_attribute" || std::env::var("DYNASK_TEST_DYNAMODB").is_err()
+        };
+        SHAPES
+            .iter()
+            .filter(is_known)
+            .inspect(|shape| shape.load())
+            .collect()
     });
     &LOADED
 }
@@ -184,11 +222,19 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
         .any(|d| d.name == dataset && d.fields["placed"].ty == dynask::value::Type::Time);
     for seed in seeds {
         let mut random = Rng::with_seed(seed);
-        let first = [date(2026, 10, 24), date(2026, 12, 23)][random.usize(..2)] + random.i32(0..10).days();
-        let (last, status, hour) = (first + random.i32(0..9).days(), STATUSES[random.usize(..5)], random.i8(0..24));
+        let first =
+            [date(2026, 10, 24), date(2026, 12, 23)][random.usize(..2)] + random.i32(0..10).days();
+        let (last, status, hour) = (
+            first + random.i32(0..9).days(),
+            STATUSES[random.usize(..5)],
+            random.i8(0..24),
+        );
         let (second, moment) = (first + 2.days(), first.at(hour, 0, 0, 0));
         let (condition, holds): (String, Test) = match random.u8(..8) {
-            0 => (format!("status = '{status}'"), Box::new(move |o| o.status == status)),
+            0 => (
+                format!("status = '{status}'"),
+                Box::new(move |o| o.status == status),
+            ),
             1 => (
                 format!("status <> '{status}' and store in ('S0', 'S2')"),
                 Box::new(move |o| o.status != status && o.store != "S1"),
@@ -201,36 +247,59 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
                 format!("placed <= '{first}' or placed > '{second}'"),
                 Box::new(move |o| o.day <= first || o.day > second),
             ),
-            4 if has_time => (format!("placed >= '{moment}'"), Box::new(move |o| o.placed >= moment)),
+            4 if has_time => (
+                format!("placed >= '{moment}'"),
+                Box::new(move |o| o.placed >= moment),
+            ),
             5 if has_time => (
                 format!("not placed >= '{moment}'::timestamptz + interval '2 days'"),
                 Box::new(move |o| o.placed < moment + 2.days()),
             ),
             6 => (
-                format!("current_date - placed::date <= {}", (date(2027, 1, 2) - second).get_days()),
+                format!(
+                    "current_date - placed::date <= {}",
+                    (date(2027, 1, 2) - second).get_days()
+                ),
                 Box::new(move |o| o.day >= second),
             ),
             _ => ("true".into(), Box::new(|_| true)),
         };
-        let mut matching: Vec<_> =
-            orders().into_iter().filter(|order| (first..=last).contains(&order.day) && holds(order)).collect();
+        let mut matching: Vec<_> = orders()
+            .into_iter()
+            .filter(|order| (first..=last).contains(&order.day) && holds(order))
+            .collect();
         world.front.page_by(random.u64(3..40));
         let mut input = json!({"from": first, "to": last, "where": condition, "metrics": ["count(*)", "sum(amount)"]});
-        let right = json!([[matching.len(), matching.iter().map(|order| order.cents).sum::<i64>() as f64 / 100.0]]);
-        let rows = world.rows(&format!("aggregate_{dataset}"), input.clone()).await;
-        assert!(same(&rows, &right), "{label}, seed {seed}: {input} gave {rows} for {right}");
+        let right = json!([[
+            matching.len(),
+            matching.iter().map(|order| order.cents).sum::<i64>() as f64 / 100.0
+        ]]);
+        let rows = world
+            .rows(&format!("aggregate_{dataset}"), input.clone())
+            .await;
+        assert!(
+            same(&rows, &right),
+            "{label}, seed {seed}: {input} gave {rows} for {right}"
+        );
 
         let (descending, limit) = (random.bool(), random.usize(1..12));
         matching.sort_by_key(|order| {
             (
                 (if descending { -1 } else { 1 })
-                    * if has_time { order.instant().as_second() } else { dynask::value::day_of(order.day).into() },
+                    * if has_time {
+                        order.instant().as_second()
+                    } else {
+                        dynask::value::day_of(order.day).into()
+                    },
                 &order.id,
             )
         });
         input.as_object_mut().unwrap().remove("metrics");
-        (input["fields"], input["order_by"], input["limit"]) =
-            (json!(["id"]), json!([if descending { "placed desc" } else { "placed" }, "id"]), limit.into());
+        (input["fields"], input["order_by"], input["limit"]) = (
+            json!(["id"]),
+            json!([if descending { "placed desc" } else { "placed" }, "id"]),
+            limit.into(),
+        );
         let right = Json::from_iter(matching.iter().take(limit).map(|order| json!([order.id])));
         assert_eq!(
             world.rows(&format!("query_{dataset}"), input.clone()).await,
@@ -238,14 +307,23 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
             "{label}, seed {seed}: {input}"
         );
     }
-    assert_eq!(world.front.requests("Scan").is_empty(), label != "scan", "{label}");
+    assert_eq!(
+        world.front.requests("Scan").is_empty(),
+        label != "scan",
+        "{label}"
+    );
 }
 
 #[tokio::test]
 async fn any_plan_equals_a_naive_filter() {
     for (at, shape) in (0..).zip(shapes()) {
-        assert_agrees(&World::new(&shape.config(), &[]), "orders", at * cases(8)..(at + 1) * cases(8), shape.name)
-            .await;
+        assert_agrees(
+            &World::new(&shape.config(), &[]),
+            "orders",
+            at * cases(8)..(at + 1) * cases(8),
+            shape.name,
+        )
+        .await;
     }
 }
 
@@ -259,12 +337,25 @@ async fn lines_as_items_of_their_own_link_to_their_order() {
         links.order = { dataset = 'orders', by = 'id' }\nindexes = [{ name = 'Index', partition.GSI1-PK = 'M#{placed:%Y-%m@UTC}', sort.GSI1-SK = '{placed}#{id}' }]\n\
         fields = { id = { type = 'text', attribute = 'PK', prefix = 'ORDER#' }, placed.type = 'time', quantity.type = 'number' }";
     let world = World::new(&(named("single_table").config() + lines), &[]);
-    let shipped = shop::placed("2026-12-24", "2026-12-31").into_iter().filter(|order| order.status == "shipped");
-    let units: i64 = shipped.flat_map(|order| &order.lines).map(|line| line.quantity).sum();
+    let shipped = shop::placed("2026-12-24", "2026-12-31")
+        .into_iter()
+        .filter(|order| order.status == "shipped");
+    let units: i64 = shipped
+        .flat_map(|order| &order.lines)
+        .map(|line| line.quantity)
+        .sum();
     let input = json!({"from": "2026-12-01", "to": "2026-12-31", "where": "order.status = 'shipped'", "metrics": ["sum(quantity)"]});
-    assert_eq!(world.rows("aggregate_lines", input).await, json!([[units.to_string()]]));
+    assert_eq!(
+        world.rows("aggregate_lines", input).await,
+        json!([[units.to_string()]])
+    );
     assert_has(
-        &world.error("aggregate_lines", json!({"date": "2026-12-24", "metrics": ["sum(order.amount)"]})).await,
+        &world
+            .error(
+                "aggregate_lines",
+                json!({"date": "2026-12-24", "metrics": ["sum(order.amount)"]}),
+            )
+            .await,
         &["aggregate_orders"],
     );
 }
@@ -278,48 +369,93 @@ async fn a_wide_partition_is_read_in_parallel_ranges() {
 
 #[tokio::test]
 async fn a_stale_list_makes_the_result_partial() {
-    let fewer_shards = World::new(&named("sharded_day").config().replace("{0..2}", "{0..1}"), &[]);
+    let fewer_shards = World::new(
+        &named("sharded_day").config().replace("{0..2}", "{0..1}"),
+        &[],
+    );
     let result = fewer_shards.result("aggregate_orders", december()).await;
-    assert_eq!((&result["reason"], &result["read"]["listed"]), (&json!("stale_list"), &json!({"shard": ["0..1"]})));
+    assert_eq!(
+        (&result["reason"], &result["read"]["listed"]),
+        (&json!("stale_list"), &json!({"shard": ["0..1"]}))
+    );
 
-    let fewer_values = named("status_and_fractions").config().replace(", 'returned'", "");
+    let fewer_values = named("status_and_fractions")
+        .config()
+        .replace(", 'returned'", "");
     let unprobed = World::new(&fewer_values, &[]);
     assert_eq!(
         unprobed.result("aggregate_orders", december()).await["read"]["listed"],
         json!({"status": ["cancelled", "delivered", "pending", "shipped"]})
     );
-    let probed = World::new(&fewer_values.replace("date_field", "probe = true\ndate_field"), &[]);
+    let probed = World::new(
+        &fewer_values.replace("date_field", "probe = true\ndate_field"),
+        &[],
+    );
     for _ in 0..2 {
-        assert_eq!(probed.result("aggregate_orders", december()).await["reason"], "stale_list");
+        assert_eq!(
+            probed.result("aggregate_orders", december()).await["reason"],
+            "stale_list"
+        );
     }
-    assert_eq!((unprobed.front.requests("Scan").len(), probed.front.requests("Scan").len()), (0, 32));
+    assert_eq!(
+        (
+            unprobed.front.requests("Scan").len(),
+            probed.front.requests("Scan").len()
+        ),
+        (0, 32)
+    );
 }
 
 #[tokio::test]
 async fn a_sparse_index_serves_only_a_question_that_implies_its_key() {
     let conditional = World::new(
-        &named("utc_day")
-            .config()
-            .replace("name = 'Index'", "name = 'Index', where = \"status in ('pending', 'shipped')\""),
+        &named("utc_day").config().replace(
+            "name = 'Index'",
+            "name = 'Index', where = \"status in ('pending', 'shipped')\"",
+        ),
         &[],
     );
     assert_has(
         &conditional.error("aggregate_orders", december()).await,
         &["`status in ('pending', 'shipped')` in where"],
     );
-    conditional.rows("aggregate_orders", json!({"date": "2026-12-24", "where": "status = 'pending'"})).await;
+    conditional
+        .rows(
+            "aggregate_orders",
+            json!({"date": "2026-12-24", "where": "status = 'pending'"}),
+        )
+        .await;
     let optional = World::new(
-        &named("tenant_and_offsets").config().replace("required = true, values = ['S0'", "values = ['S0'"),
+        &named("tenant_and_offsets")
+            .config()
+            .replace("required = true, values = ['S0'", "values = ['S0'"),
         &[],
     );
-    assert_has(&optional.error("aggregate_orders", december()).await, &["`store is not null`"]);
+    assert_has(
+        &optional.error("aggregate_orders", december()).await,
+        &["`store is not null`"],
+    );
 }
 
 #[tokio::test]
 async fn an_attribute_that_an_index_lacks_never_sums_to_zero() {
     let sum = json!({"date": "2026-12-24", "metrics": ["sum(amount)"]});
-    let undeclared = World::new(&named("keys_only").config().replace(", projects = []", ""), &[]);
-    assert_has(&undeclared.error("aggregate_orders", sum.clone()).await, &["dynask check"]);
-    let keyless = World::new(&named("keys_only").config().replace("key = { id = '{id}' }", ""), &[]);
-    assert_has(&keyless.error("aggregate_orders", sum).await, &["a `key` in the config"]);
+    let undeclared = World::new(
+        &named("keys_only").config().replace(", projects = []", ""),
+        &[],
+    );
+    assert_has(
+        &undeclared.error("aggregate_orders", sum.clone()).await,
+        &["dynask check"],
+    );
+    let keyless = World::new(
+        &named("keys_only")
+            .config()
+            .replace("key = { id = '{id}' }", ""),
+        &[],
+    );
+    assert_has(
+        &keyless.error("aggregate_orders", sum).await,
+        &["a `key` in the config"],
+    );
 }

@@ -8,8 +8,10 @@ const MONTHS: &str = "jan(?:uary|uar|vier)?|feb(?:ruary|ruar|rero)?|mar(?:ch|s|z
     jun[ei]?o?|jul[yi]?o?|aug(?:ust)?|sep(?:t|tember|tembre|tiembre)?|o[ck]t(?:ober|obre|ubre)?|\
     nov(?:ember|embre|iembre)?|de[cz](?:ember)?|enero|abril|agosto|diciembre|février|avril|juin|juillet|août|décembre|märz";
 /// A number before one of these is an amount, whatever comes before it.
-const COUNTED: &str = "% orders items units customers products lines rows dollars yen 件 個 点 人 名 円 ドル";
-const CURRENCIES: &str = "USD JPY EUR GBP AUD CAD CHF CNY KRW INR SGD HKD NZD TWD BRL MXN SEK RM Rs";
+const COUNTED: &str =
+    "% orders items units customers products lines rows dollars yen 件 個 点 人 名 円 ドル";
+const CURRENCIES: &str =
+    "USD JPY EUR GBP AUD CAD CHF CNY KRW INR SGD HKD NZD TWD BRL MXN SEK RM Rs";
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns here are constants, and tested")
@@ -19,11 +21,18 @@ fn pattern(source: &str) -> Regex {
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let digits = r"\d{1,3}(?:[ \u{a0}\u{202f}']\d{3})+(?:[.,]\d+)?\b|\d+(?:[.,]\d+)*";
     let unit = r"[百千]|(?i: ?(?:thousand|million|billion|bn)\b|[kmb]\b)";
-    pattern(&format!(r"(?:(?:{digits})[十百千]?[万億兆])+(?:\d[\d,]*千?)?|(?:{digits})(?:{unit})?"))
+    pattern(&format!(
+        r"(?:(?:{digits})[十百千]?[万億兆])+(?:\d[\d,]*千?)?|(?:{digits})(?:{unit})?"
+    ))
 });
 
 static NO_FIGURE: LazyLock<Regex> = LazyLock::new(|| {
-    let (day, month, year, hour) = (r"(?:3[01]|[0-2]?\d)", r"(?:1[0-2]|0?\d)", r"(?:19|20)\d\d", r"(?:2[0-4]|[01]?\d)");
+    let (day, month, year, hour) = (
+        r"(?:3[01]|[0-2]?\d)",
+        r"(?:1[0-2]|0?\d)",
+        r"(?:19|20)\d\d",
+        r"(?:2[0-4]|[01]?\d)",
+    );
     let nth = format!(r"{day}(?:(?:st|nd|rd|th|er)\b|\b\.?)");
     let days = format!(r"{nth}(?: ?(?:,|,? and|-|–|—|to|through|bis|al?|au) ?{nth})*");
     let of_year = format!(r"(?:,? (?:de )?{year}\b)?");
@@ -51,21 +60,35 @@ pub struct Found<'a> {
 impl Found<'_> {
     /// Whether one of `words`, which have spaces between, comes next.
     pub fn is_before(&self, words: &str) -> bool {
-        let next: String =
-            self.after.trim_start_matches([' ', '-']).chars().take(12).flat_map(char::to_lowercase).collect();
+        let next: String = self
+            .after
+            .trim_start_matches([' ', '-'])
+            .chars()
+            .take(12)
+            .flat_map(char::to_lowercase)
+            .collect();
         words.split(' ').any(|word| next.starts_with(word))
     }
 
     pub fn is_amount(&self) -> bool {
-        self.digits.contains([',', '.']) || self.before.ends_with(['$', '¥', '￥', '€', '£']) || self.is_before(COUNTED)
+        self.digits.contains([',', '.'])
+            || self.before.ends_with(['$', '¥', '￥', '€', '£'])
+            || self.is_before(COUNTED)
     }
 
     /// As in Q4, C123 or 000123, but not USD100.
     pub fn is_part_of_a_name(&self) -> bool {
-        let is_padded = self.digits.len() > 2 && self.digits.starts_with('0') && !self.digits.contains(['.', ',']);
-        let follows_a_letter =
-            self.before.ends_with(|character: char| character.is_ascii_alphabetic() || character == '_');
-        is_padded || (follows_a_letter && !CURRENCIES.split(' ').any(|code| self.before.ends_with(code)))
+        let is_padded = self.digits.len() > 2
+            && self.digits.starts_with('0')
+            && !self.digits.contains(['.', ',']);
+        let follows_a_letter = self
+            .before
+            .ends_with(|character: char| character.is_ascii_alphabetic() || character == '_');
+        is_padded
+            || (follows_a_letter
+                && !CURRENCIES
+                    .split(' ')
+                    .any(|code| self.before.ends_with(code)))
     }
 }
 

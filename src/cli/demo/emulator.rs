@@ -15,15 +15,28 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn start() -> Result<Self> {
-        let (listener, database) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, Database::memory()?);
+        let (listener, database) = (
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+            Database::memory()?,
+        );
         listener.set_nonblocking(true)?;
-        let (url, served) = (format!("http://{}", listener.local_addr()?), database.clone());
+        let (url, served) = (
+            format!("http://{}", listener.local_addr()?),
+            database.clone(),
+        );
         // Its queries block, so it gets a thread of its own.
         std::thread::spawn(move || -> std::io::Result<()> {
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                dynoxide::server::serve_on(tokio::net::TcpListener::from_std(listener)?, served).await;
-                Ok(())
-            })
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?
+                .block_on(async {
+                    dynoxide::server::serve_on(
+                        tokio::net::TcpListener::from_std(listener)?,
+                        served,
+                    )
+                    .await;
+                    Ok(())
+                })
         });
         Ok(Self { url, database })
     }
@@ -31,9 +44,14 @@ impl Emulator {
     /// Makes a table from a CreateTable request, and fills it with items in DynamoDB's JSON.
     pub fn load(&self, schema: Json, items: &[Json]) -> Result<()> {
         let name = schema["TableName"].as_str().unwrap_or_default().to_string();
-        self.database.create_table(serde_json::from_value(schema)?)?;
-        let items = items.iter().map(serde::Deserialize::deserialize).collect::<Result<_, _>>()?;
-        self.database.import_items(&name, items, Default::default())?;
+        self.database
+            .create_table(serde_json::from_value(schema)?)?;
+        let items = items
+            .iter()
+            .map(serde::Deserialize::deserialize)
+            .collect::<Result<_, _>>()?;
+        self.database
+            .import_items(&name, items, Default::default())?;
         Ok(())
     }
 }
@@ -53,13 +71,16 @@ pub fn table_schema(name: &str, key: &str, indexes: &[(&str, &str)]) -> Json {
             json!({"AttributeName": name, "KeyType": role})
         }))
     };
-    let mut table = json!({"TableName": name, "KeySchema": schema(key), "BillingMode": "PAY_PER_REQUEST"});
+    let mut table =
+        json!({"TableName": name, "KeySchema": schema(key), "BillingMode": "PAY_PER_REQUEST"});
     if !indexes.is_empty() {
         let index = |(name, key): &(&str, &str)| json!({"IndexName": name, "KeySchema": schema(key), "Projection": {"ProjectionType": "ALL"}});
         table["GlobalSecondaryIndexes"] = indexes.iter().map(index).collect();
     }
-    table["AttributeDefinitions"] =
-        definitions.iter().map(|(name, ty)| json!({"AttributeName": name, "AttributeType": ty})).collect();
+    table["AttributeDefinitions"] = definitions
+        .iter()
+        .map(|(name, ty)| json!({"AttributeName": name, "AttributeType": ty}))
+        .collect();
     table
 }
 
@@ -76,6 +97,14 @@ pub fn typed(item: &Json) -> Json {
             Json::Object(_) => json!({"M": typed(plain)}),
         }
     }
-    let present = item.as_object().into_iter().flatten().filter(|(_, plain)| !plain.is_null());
-    Json::Object(present.map(|(name, plain)| (name.clone(), value(plain))).collect())
+    let present = item
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, plain)| !plain.is_null());
+    Json::Object(
+        present
+            .map(|(name, plain)| (name.clone(), value(plain)))
+            .collect(),
+    )
 }

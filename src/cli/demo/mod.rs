@@ -26,8 +26,11 @@ pub async fn start(
 ) -> Result<App, String> {
     let (mut services, is_scripted) = (services(&settings).await?, !settings.has_model());
     if is_scripted {
-        services.net = Net(Arc::new(script::Script { zone: catalog.zone.clone() }));
-        (settings.api_key, settings.model) = (Some("unused".into()), "none (the demo's script)".into());
+        services.net = Net(Arc::new(script::Script {
+            zone: catalog.zone.clone(),
+        }));
+        (settings.api_key, settings.model) =
+            (Some("unused".into()), "none (the demo's script)".into());
     }
     let mut app = App::new(settings, catalog, services, by_hand, log)?;
     (app.samples, app.is_scripted) = (script::first_questions().collect(), is_scripted);
@@ -36,8 +39,14 @@ pub async fn start(
 
 /// Tables are always the embedded ones. The user's AWS settings are looked at only if the model needs them.
 pub async fn services(settings: &Settings) -> Result<Services, String> {
-    let emulator = Emulator::start().map_err(|error| format!("The embedded DynamoDB could not start: {error}"))?;
-    let zone = Settings { demo: true, ..settings.clone() }.catalog()?.zone;
+    let emulator = Emulator::start()
+        .map_err(|error| format!("The embedded DynamoDB could not start: {error}"))?;
+    let zone = Settings {
+        demo: true,
+        ..settings.clone()
+    }
+    .catalog()?
+    .zone;
     for table in shop::tables(jiff::Timestamp::now(), &zone) {
         emulator
             .load(table.schema, &table.items)
@@ -45,9 +54,16 @@ pub async fn services(settings: &Settings) -> Result<Services, String> {
     }
     let tables = local_config(&emulator.url, &Net::direct()?);
     if settings.provider == Provider::Bedrock || settings.api_key_secret.is_some() {
-        return Ok(Services { tables, ..Services::from_environment().await? });
+        return Ok(Services {
+            tables,
+            ..Services::from_environment().await?
+        });
     }
-    Ok(Services { net: Net::new()?, aws: tables.clone(), tables })
+    Ok(Services {
+        net: Net::new()?,
+        aws: tables.clone(),
+        tables,
+    })
 }
 
 /// The SDK's settings for an emulator, with nothing taken from the environment.

@@ -26,8 +26,10 @@ struct Sample {
 
 const FOLLOW_UP: &str = "And the week before?";
 const REVENUE: &str = r#"{"metrics": ["revenue", "count(*) as orders"]}"#;
-const REVENUE_WORDING: [&str; 2] =
-    ["Revenue from {from} to {to}", " was ${0}. There were {1} orders, cancelled and returned ones included."];
+const REVENUE_WORDING: [&str; 2] = [
+    "Revenue from {from} to {to}",
+    " was ${0}. There were {1} orders, cancelled and returned ones included.",
+];
 const SAMPLES: [Sample; 9] = [
     Sample {
         question: "今日の発送済み注文って何件ある？",
@@ -55,7 +57,10 @@ const SAMPLES: [Sample; 9] = [
         tool: "aggregate_order_lines",
         period: Period::LastMonth,
         input: r#"{"group_by": ["product.name"], "metrics": ["sum(quantity) as units"], "order_by": ["units desc"], "limit": 5}"#,
-        wording: ["The best sellers from {from} to {to}:", "\n- {0}: {1} units"],
+        wording: [
+            "The best sellers from {from} to {to}:",
+            "\n- {0}: {1} units",
+        ],
     },
     Sample {
         question: "先週の注文件数を日別に出して。",
@@ -76,27 +81,39 @@ const SAMPLES: [Sample; 9] = [
         tool: "aggregate_orders",
         period: Period::LastMonth,
         input: r#"{"metrics": ["count(*) filter (where status = 'cancelled') as cancelled", "count(*) as orders", "round(cancelled / orders * 100, 1) as percent"]}"#,
-        wording: ["From {from} to {to}, ", "{2}% of orders were cancelled: {0} of {1}."],
+        wording: [
+            "From {from} to {to}, ",
+            "{2}% of orders were cancelled: {0} of {1}.",
+        ],
     },
     Sample {
         question: "先月の売上を国別に、多い順に教えて。",
         tool: "aggregate_orders",
         period: Period::LastMonth,
         input: r#"{"group_by": ["country"], "metrics": ["revenue"], "order_by": ["revenue desc"]}"#,
-        wording: ["先月（{from}〜{to}）の国別売上です。キャンセルと返品は除いています。", "\n- {0}：${1}"],
+        wording: [
+            "先月（{from}〜{to}）の国別売上です。キャンセルと返品は除いています。",
+            "\n- {0}：${1}",
+        ],
     },
     Sample {
         question: "Who placed the three biggest orders last month?",
         tool: "query_orders",
         period: Period::LastMonth,
         input: r#"{"fields": ["order_id", "customer.name", "total"], "order_by": ["total desc"], "limit": 3}"#,
-        wording: ["The biggest orders from {from} to {to}:", "\n- {1}: ${2} (order {0})"],
+        wording: [
+            "The biggest orders from {from} to {to}:",
+            "\n- {1}: ${2} (order {0})",
+        ],
     },
 ];
 
 /// The listed questions that need no history.
 pub fn first_questions() -> impl Iterator<Item = &'static str> {
-    SAMPLES.iter().map(|sample| sample.question).filter(|question| *question != FOLLOW_UP)
+    SAMPLES
+        .iter()
+        .map(|sample| sample.question)
+        .filter(|question| *question != FOLLOW_UP)
 }
 
 #[derive(Debug)]
@@ -105,12 +122,23 @@ pub struct Script {
 }
 
 impl Transport for Script {
-    fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
+    fn send(
+        &self,
+        request: reqwest::Request,
+    ) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
         Box::pin(async move {
-            let request: Json =
-                serde_json::from_slice(request.body().and_then(|body| body.as_bytes()).unwrap_or_default())?;
+            let request: Json = serde_json::from_slice(
+                request
+                    .body()
+                    .and_then(|body| body.as_bytes())
+                    .unwrap_or_default(),
+            )?;
             let block = self.reply(request["messages"].as_array().ok_or("no messages")?)?;
-            let stop_reason = if block["type"] == "tool_use" { "tool_use" } else { "end_turn" };
+            let stop_reason = if block["type"] == "tool_use" {
+                "tool_use"
+            } else {
+                "end_turn"
+            };
             Ok(http::Response::new(events(&[block], stop_reason, &json!({})).concat()).into())
         })
     }
@@ -118,26 +146,48 @@ impl Transport for Script {
 
 impl Script {
     fn reply(&self, messages: &[Json]) -> Result<Json, NetError> {
-        let mut blocks = messages.iter().rev().flat_map(|message| message["content"].as_array().into_iter().flatten());
-        let result =
-            blocks.clone().find(|block| block["type"] == "tool_result").and_then(|block| block["content"].as_str());
+        let mut blocks = messages
+            .iter()
+            .rev()
+            .flat_map(|message| message["content"].as_array().into_iter().flatten());
+        let result = blocks
+            .clone()
+            .find(|block| block["type"] == "tool_result")
+            .and_then(|block| block["content"].as_str());
         // The question follows the line that gives the time.
         let asked = blocks
-            .find(|block| block["text"].as_str().is_some_and(|text| text.starts_with("(It is now")))
+            .find(|block| {
+                block["text"]
+                    .as_str()
+                    .is_some_and(|text| text.starts_with("(It is now"))
+            })
             .and(blocks.next());
-        let bare = |text: &str| text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect::<String>();
-        let asked = bare(asked.and_then(|block| block["text"].as_str()).unwrap_or_default());
-        let text = match (SAMPLES.iter().find(|sample| bare(sample.question) == asked), result) {
+        let bare = |text: &str| {
+            text.to_lowercase()
+                .chars()
+                .filter(|c| c.is_alphanumeric())
+                .collect::<String>()
+        };
+        let asked = bare(
+            asked
+                .and_then(|block| block["text"].as_str())
+                .unwrap_or_default(),
+        );
+        let text = match (
+            SAMPLES.iter().find(|sample| bare(sample.question) == asked),
+            result,
+        ) {
             (Some(sample), None) => {
                 return Ok(
                     json!({"type": "tool_use", "id": "demo", "name": sample.tool, "input": self.input(sample)?}),
                 );
             }
-            (Some(sample), Some(result)) => {
-                serde_json::from_str(result).map_or_else(|_| result.into(), |result| word(sample, &result))
-            }
+            (Some(sample), Some(result)) => serde_json::from_str(result)
+                .map_or_else(|_| result.into(), |result| word(sample, &result)),
             (None, _) => {
-                let listed: String = first_questions().map(|question| format!("\n- {question}")).collect();
+                let listed: String = first_questions()
+                    .map(|question| format!("\n- {question}"))
+                    .collect();
                 format!(
                     "No model was called: without a key, the demo answers only these questions.{listed}\n\nTo ask anything, set ANTHROPIC_API_KEY."
                 )
@@ -170,19 +220,24 @@ fn word(sample: &Sample, result: &Json) -> String {
         .replace("{to}", &plain(&result["read"]["to"]));
     let rows = result["rows"].as_array().into_iter().flatten().map(|row| {
         let cells = row.as_array().into_iter().flatten().enumerate();
-        cells.fold(sample.wording[1].to_string(), |line, (at, cell)| line.replace(&format!("{{{at}}}"), &plain(cell)))
+        cells.fold(sample.wording[1].to_string(), |line, (at, cell)| {
+            line.replace(&format!("{{{at}}}"), &plain(cell))
+        })
     });
     let disclosure = match sample.question.is_ascii() {
         true => "(Demo: no model was called. A script made the call, and worded its real result.)",
-        false => "（デモ：モデルは呼び出していません。用意した検索を実行し、その結果を定型文にしています。）",
+        false => {
+            "（デモ：モデルは呼び出していません。用意した検索を実行し、その結果を定型文にしています。）"
+        }
     };
     format!("{start}{}\n\n{disclosure}", rows.collect::<String>())
 }
 
 /// A message's blocks as the events that the Messages API would stream.
 pub fn events(blocks: &[Json], stop_reason: &str, usage: &Json) -> Vec<String> {
-    let mut events =
-        vec![json!({"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}})];
+    let mut events = vec![
+        json!({"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}),
+    ];
     for (index, block) in blocks.iter().enumerate() {
         let (mut start, mut deltas) = (block.clone(), Vec::new());
         let streamed = [
@@ -190,17 +245,36 @@ pub fn events(blocks: &[Json], stop_reason: &str, usage: &Json) -> Vec<String> {
             ("thinking", "thinking_delta", "thinking"),
             ("input", "input_json_delta", "partial_json"),
         ];
-        for (field, kind, key) in streamed.into_iter().filter(|(field, ..)| block.get(field).is_some()) {
-            let whole = std::mem::replace(&mut start[field], if field == "input" { json!({}) } else { json!("") });
+        for (field, kind, key) in streamed
+            .into_iter()
+            .filter(|(field, ..)| block.get(field).is_some())
+        {
+            let whole = std::mem::replace(
+                &mut start[field],
+                if field == "input" {
+                    json!({})
+                } else {
+                    json!("")
+                },
+            );
             let characters: Vec<_> = plain(&whole).chars().collect();
-            deltas.extend(characters.chunks(24).map(|piece| json!({"type": kind, key: String::from_iter(piece)})));
+            deltas.extend(
+                characters
+                    .chunks(24)
+                    .map(|piece| json!({"type": kind, key: String::from_iter(piece)})),
+            );
         }
-        if let Some(signature) = start.get_mut("signature").map(|signature| std::mem::replace(signature, json!(""))) {
+        if let Some(signature) = start
+            .get_mut("signature")
+            .map(|signature| std::mem::replace(signature, json!("")))
+        {
             deltas.push(json!({"type": "signature_delta", "signature": signature}));
         }
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(
-            deltas.into_iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.into_iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
@@ -210,6 +284,11 @@ pub fn events(blocks: &[Json], stop_reason: &str, usage: &Json) -> Vec<String> {
     ]);
     events
         .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()))
+        .map(|event| {
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap_or_default()
+            )
+        })
         .collect()
 }

@@ -11,10 +11,22 @@ use crate::value::{Day, Number, date_of, day_of, instants_of};
 /// Every sample item has this attribute, so that `dynask seed` can tell them from real data.
 pub const MARK: &str = "dynask_sample";
 const DAYS: Day = 400;
-const COUNTRIES: [&str; 10] =
-    ["Japan", "Japan", "Japan", "USA", "USA", "Germany", "France", "Australia", "Korea", "Brazil"];
-const FAMILY_NAMES: [&str; 12] =
-    ["山田", "佐藤", "鈴木", "高橋", "田中", "伊藤", "Miller", "Schmidt", "Dubois", "Kim", "Silva", "Brown"];
+const COUNTRIES: [&str; 10] = [
+    "Japan",
+    "Japan",
+    "Japan",
+    "USA",
+    "USA",
+    "Germany",
+    "France",
+    "Australia",
+    "Korea",
+    "Brazil",
+];
+const FAMILY_NAMES: [&str; 12] = [
+    "山田", "佐藤", "鈴木", "高橋", "田中", "伊藤", "Miller", "Schmidt", "Dubois", "Kim", "Silva",
+    "Brown",
+];
 const GIVEN_NAMES: [&str; 20] = [
     "花子",
     "太郎",
@@ -69,7 +81,11 @@ pub fn tables(now: Timestamp, zone: &TimeZone) -> [SampleTable; 3] {
             item[MARK] = 1.into();
             typed(&item)
         });
-        SampleTable { name, schema: table_schema(name, key, indexes), items: marked.collect() }
+        SampleTable {
+            name,
+            schema: table_schema(name, key, indexes),
+            items: marked.collect(),
+        }
     };
     let indexes = [
         ("DateIndex", "order_date/ordered_at"),
@@ -80,7 +96,9 @@ pub fn tables(now: Timestamp, zone: &TimeZone) -> [SampleTable; 3] {
         .iter()
         .enumerate()
         .map(|(n, (name, category, _))| json!({"product_id": product_id(n), "name": name, "category": category}));
-    let customers = customer_names().enumerate().map(|(n, name)| json!({"customer_id": customer_id(n), "name": name}));
+    let customers = customer_names()
+        .enumerate()
+        .map(|(n, name)| json!({"customer_id": customer_id(n), "name": name}));
     [
         table("Orders", "order_id", &indexes, orders(now, zone)),
         table("Customers", "customer_id", &[], customers.collect()),
@@ -89,11 +107,17 @@ pub fn tables(now: Timestamp, zone: &TimeZone) -> [SampleTable; 3] {
 }
 
 fn customer_names() -> impl Iterator<Item = String> {
-    let pairs = FAMILY_NAMES.iter().flat_map(|family| GIVEN_NAMES.iter().map(move |given| (family, given)));
+    let pairs = FAMILY_NAMES
+        .iter()
+        .flat_map(|family| GIVEN_NAMES.iter().map(move |given| (family, given)));
     let matching = pairs.filter(|(family, given)| family.is_ascii() == given.is_ascii());
-    matching.map(
-        |(family, given)| if family.is_ascii() { format!("{given} {family}") } else { format!("{family} {given}") },
-    )
+    matching.map(|(family, given)| {
+        if family.is_ascii() {
+            format!("{given} {family}")
+        } else {
+            format!("{family} {given}")
+        }
+    })
 }
 
 fn customer_id(number: usize) -> String {
@@ -111,15 +135,27 @@ fn dollars(cents: i64) -> Json {
 /// Each order depends on how many days ago it was placed, so "today" gives the same figures on any day.
 fn orders(now: Timestamp, zone: &TimeZone) -> Vec<Json> {
     let (mut random, mut orders) = (Rng::with_seed(2026), Vec::new());
-    let (today, customers) = (day_of(zone.to_datetime(now).date()), customer_names().count());
+    let (today, customers) = (
+        day_of(zone.to_datetime(now).date()),
+        customer_names().count(),
+    );
     for age in (0..DAYS).rev() {
         let (start, end) = instants_of((today - age, today - age), zone);
         let seconds = end.min(now).duration_since(start).as_secs();
         for _ in 0..random.u32(2..8) + if age < 45 { 8 } else { 0 } {
             let lines: Vec<_> = (0..random.u32(1..4))
-                .map(|_| (random.u32(..PRODUCTS.len() as u32) as usize, random.i64(1..5)))
+                .map(|_| {
+                    (
+                        random.u32(..PRODUCTS.len() as u32) as usize,
+                        random.i64(1..5),
+                    )
+                })
                 .collect();
-            let (wait, fate, customer) = (random.i32(0..3), random.u32(..100), random.u32(..customers as u32) as usize);
+            let (wait, fate, customer) = (
+                random.i32(0..3),
+                random.u32(..100),
+                random.u32(..customers as u32) as usize,
+            );
             let status = match () {
                 () if fate < 6 => "cancelled",
                 () if wait > age => "pending",

@@ -37,18 +37,29 @@ pub async fn run(client: Client, options: Options) -> Result<ExitCode> {
             !table.items.is_empty(),
             "{name} is empty, so nothing can be learnt from it. docs/your-table.md shows how to write a config."
         );
-        eprintln!("{name}: read {} {} items.", if table.is_whole { "all" } else { "a sample of" }, table.items.len());
+        eprintln!(
+            "{name}: read {} {} items.",
+            if table.is_whole { "all" } else { "a sample of" },
+            table.items.len()
+        );
         tables.push(table);
     }
     let mut datasets = Vec::new();
     for table in &tables {
         let kinds = kinds::split(table);
-        datasets.extend(kinds.iter().map(|kind| dataset::infer(table, kind, &kinds, &zone)));
+        datasets.extend(
+            kinds
+                .iter()
+                .map(|kind| dataset::infer(table, kind, &kinds, &zone)),
+        );
     }
     dataset::connect(&mut datasets);
     print(&write::config(&datasets, zone.iana_name().unwrap_or("UTC")));
     for dataset in &datasets {
-        dataset.advice().iter().for_each(|advice| eprintln!("{}", harmless(&format!("{}: {advice}", dataset.name))));
+        dataset
+            .advice()
+            .iter()
+            .for_each(|advice| eprintln!("{}", harmless(&format!("{}: {advice}", dataset.name))));
     }
     eprintln!("Save this as dynask.toml, read it through, and run `dynask check`.");
     Ok(ExitCode::SUCCESS)
@@ -72,12 +83,19 @@ fn words(name: &str) -> Vec<String> {
 fn has_word(name: &str, any: &str) -> bool {
     let words = words(name);
     // Japanese has no spaces between its words.
-    any.split(' ')
-        .any(|wanted| words.iter().any(|word| word == wanted || (!wanted.is_ascii() && word.contains(wanted))))
+    any.split(' ').any(|wanted| {
+        words
+            .iter()
+            .any(|word| word == wanted || (!wanted.is_ascii() && word.contains(wanted)))
+    })
 }
 
 /// `wanted`, or that with a number after it.
 fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{wanted}_{number}"));
-    [wanted.to_string()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
+    [wanted.to_string()]
+        .into_iter()
+        .chain(numbered)
+        .find(|name| !is_taken(name))
+        .unwrap_or_default()
 }

@@ -33,7 +33,12 @@ pub fn cases(quick: u64) -> u64 {
 }
 
 pub fn settings(variables: &[(&str, &str)]) -> Result<Settings, String> {
-    Settings::read(|name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string()))
+    Settings::read(|name| {
+        variables
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.to_string())
+    })
 }
 
 impl World {
@@ -50,11 +55,24 @@ impl World {
         Self::with_tools(config, variables, Vec::new())
     }
 
-    pub fn with_tools(config: &str, variables: &[(&str, &str)], by_hand: Vec<Box<dyn Tool>>) -> Self {
+    pub fn with_tools(
+        config: &str,
+        variables: &[(&str, &str)],
+        by_hand: Vec<Box<dyn Tool>>,
+    ) -> Self {
         let model = Arc::new(Model::default());
         let url = model.serve();
-        let urls = [("ANTHROPIC_BASE_URL", url.as_str()), ("ANTHROPIC_BEDROCK_BASE_URL", &url)];
-        Self::build(config, &[variables, &urls].concat(), by_hand, model, Net::direct().unwrap())
+        let urls = [
+            ("ANTHROPIC_BASE_URL", url.as_str()),
+            ("ANTHROPIC_BEDROCK_BASE_URL", &url),
+        ];
+        Self::build(
+            config,
+            &[variables, &urls].concat(),
+            by_hand,
+            model,
+            Net::direct().unwrap(),
+        )
     }
 
     /// With no socket between, so that the clock can be paused.
@@ -73,51 +91,91 @@ impl World {
     ) -> Self {
         let front = Arc::new(Front::default());
         let aws = local_config("http://127.0.0.1", &Net(front.clone()));
-        let settings = settings(&[variables, &[("ANTHROPIC_API_KEY", model::KEY)]].concat()).unwrap();
-        let catalog = settings::load(config, "config").unwrap_or_else(|error| panic!("{error}\n{config}"));
-        let app =
-            App::new(settings, catalog, Services { net, tables: aws.clone(), aws }, by_hand, Log::Details).unwrap();
+        let settings =
+            settings(&[variables, &[("ANTHROPIC_API_KEY", model::KEY)]].concat()).unwrap();
+        let catalog =
+            settings::load(config, "config").unwrap_or_else(|error| panic!("{error}\n{config}"));
+        let app = App::new(
+            settings,
+            catalog,
+            Services {
+                net,
+                tables: aws.clone(),
+                aws,
+            },
+            by_hand,
+            Log::Details,
+        )
+        .unwrap();
         Self {
             app: Arc::new(app),
             model,
             front,
-            caller: Caller { now: shop::now(), ..Caller::new(Default::default()) },
+            caller: Caller {
+                now: shop::now(),
+                ..Caller::new(Default::default())
+            },
         }
     }
 
     pub fn caller(&self) -> Caller {
-        Caller { arrived: tokio::time::Instant::now(), ..self.caller.clone() }
+        Caller {
+            arrived: tokio::time::Instant::now(),
+            ..self.caller.clone()
+        }
     }
 
     pub async fn call(&self, tool: &str, input: Json) -> Evidence {
-        self.app.call_tool(tool, &input, &self.caller()).await.unwrap()
+        self.app
+            .call_tool(tool, &input, &self.caller())
+            .await
+            .unwrap()
     }
 
     pub async fn result(&self, tool: &str, input: Json) -> Json {
         let evidence = self.call(tool, input.clone()).await;
-        evidence.result.unwrap_or_else(|| panic!("{input}: {:?}", evidence.error))
+        evidence
+            .result
+            .unwrap_or_else(|| panic!("{input}: {:?}", evidence.error))
     }
 
     /// The rows of a result that is whole.
     pub async fn rows(&self, tool: &str, input: Json) -> Json {
         let mut result = self.result(tool, input).await;
-        assert!(result["complete"] == true && result.get("skipped").is_none(), "{result}");
+        assert!(
+            result["complete"] == true && result.get("skipped").is_none(),
+            "{result}"
+        );
         result["rows"].take()
     }
 
     pub async fn error(&self, tool: &str, input: Json) -> String {
         let evidence = self.call(tool, input.clone()).await;
-        evidence.error.unwrap_or_else(|| panic!("{input} gave {:?}", evidence.result))
+        evidence
+            .error
+            .unwrap_or_else(|| panic!("{input} gave {:?}", evidence.result))
     }
 
     pub async fn ask_json(&self, request: Json) -> Result<Reply, Error> {
-        let outcome = self.app.ask(&Request::from_json(request.to_string().as_bytes())?, &self.caller(), &|_| ()).await;
-        assert_eq!(self.model.refusals(), [""; 0], "the API would refuse a request");
+        let outcome = self
+            .app
+            .ask(
+                &Request::from_json(request.to_string().as_bytes())?,
+                &self.caller(),
+                &|_| (),
+            )
+            .await;
+        assert_eq!(
+            self.model.refusals(),
+            [""; 0],
+            "the API would refuse a request"
+        );
         outcome
     }
 
     pub async fn ask(&self) -> Result<Reply, Error> {
-        self.ask_json(serde_json::json!({"question": "How many?"})).await
+        self.ask_json(serde_json::json!({"question": "How many?"}))
+            .await
     }
 }
 
@@ -139,25 +197,49 @@ pub fn same(got: &Json, right: &Json) -> bool {
 /// The binary, with nothing of the developer's environment.
 pub fn binary(variables: &[(&str, &str)]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_dynask"));
-    let local = [("AWS_ACCESS_KEY_ID", "local"), ("AWS_SECRET_ACCESS_KEY", "local"), ("AWS_REGION", "us-east-1")];
-    command.env_clear().envs(local).env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_ENDPOINT_URL", tables::url());
-    command.envs(variables.iter().copied()).current_dir(env!("CARGO_TARGET_TMPDIR"));
+    let local = [
+        ("AWS_ACCESS_KEY_ID", "local"),
+        ("AWS_SECRET_ACCESS_KEY", "local"),
+        ("AWS_REGION", "us-east-1"),
+    ];
+    command
+        .env_clear()
+        .envs(local)
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .env("AWS_ENDPOINT_URL", tables::url());
+    command
+        .envs(variables.iter().copied())
+        .current_dir(env!("CARGO_TARGET_TMPDIR"));
     command
 }
 
 /// The exit code, standard output and standard error.
 pub fn run(arguments: &[&str], variables: &[(&str, &str)]) -> (i32, String, String) {
-    let Output { status, stdout, stderr } = binary(variables).args(arguments).output().unwrap();
-    (status.code().unwrap(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = binary(variables).args(arguments).output().unwrap();
+    (
+        status.code().unwrap(),
+        String::from_utf8(stdout).unwrap(),
+        String::from_utf8(stderr).unwrap(),
+    )
 }
 
 pub fn saved(text: &str) -> String {
-    let path = format!("{}/{:x}.toml", env!("CARGO_TARGET_TMPDIR"), fastrand::u64(..));
+    let path = format!(
+        "{}/{:x}.toml",
+        env!("CARGO_TARGET_TMPDIR"),
+        fastrand::u64(..)
+    );
     std::fs::write(&path, text).unwrap();
     path
 }
 
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in: {text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "no `{part}` in: {text}"));
 }

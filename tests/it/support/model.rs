@@ -35,7 +35,11 @@ pub fn says(text: &str) -> Act {
 }
 
 pub fn fails(status: u16, kind: &str) -> Act {
-    Act::Status(status, json!({"type": "error", "error": {"type": kind, "message": "org 1234-abcd"}}), Vec::new())
+    Act::Status(
+        status,
+        json!({"type": "error", "error": {"type": kind, "message": "org 1234-abcd"}}),
+        Vec::new(),
+    )
 }
 
 pub fn hangs() -> Act {
@@ -47,7 +51,9 @@ pub const OVERLOADED_EVENT: &str =
 
 impl Act {
     pub fn stopping(self, reason: &'static str) -> Self {
-        let Self::Turn(blocks, _) = self else { panic!("only a turn stops") };
+        let Self::Turn(blocks, _) = self else {
+            panic!("only a turn stops")
+        };
         Self::Turn(blocks, reason)
     }
 }
@@ -82,11 +88,21 @@ impl Model {
     }
 
     pub fn requests(&self) -> Vec<Json> {
-        self.seen.lock().unwrap().iter().map(|(_, body)| body.clone()).collect()
+        self.seen
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(_, body)| body.clone())
+            .collect()
     }
 
     pub fn headers(&self) -> Vec<HeaderMap> {
-        self.seen.lock().unwrap().iter().map(|(headers, _)| headers.clone()).collect()
+        self.seen
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(headers, _)| headers.clone())
+            .collect()
     }
 
     pub fn refusals(&self) -> Vec<String> {
@@ -107,40 +123,62 @@ impl Model {
 
     /// Listens on loopback, and gives the URL.
     pub fn serve(self: &Arc<Self>) -> String {
-        let (listener, model) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), self.clone());
+        let (listener, model) = (
+            std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+            self.clone(),
+        );
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let answer = move |headers: HeaderMap, body: bytes::Bytes| async move {
-            model.respond(headers, &body).map(axum::body::Body::from_stream)
+            model
+                .respond(headers, &body)
+                .map(axum::body::Body::from_stream)
         };
         let routes = axum::Router::new().route("/v1/messages", axum::routing::post(answer));
-        BACKGROUND.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await });
+        BACKGROUND.spawn(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await
+        });
         url
     }
 
     fn respond(&self, headers: HeaderMap, body: &[u8]) -> http::Response<Body> {
         let request: Json = serde_json::from_slice(body).unwrap();
-        let is_known = headers.get("x-api-key").is_some_and(|key| key == KEY) || headers.contains_key("x-amz-date");
+        let is_known = headers.get("x-api-key").is_some_and(|key| key == KEY)
+            || headers.contains_key("x-amz-date");
         let at = self.seen.lock().unwrap().len();
-        self.seen.lock().unwrap().push((headers.clone(), request.clone()));
+        self.seen
+            .lock()
+            .unwrap()
+            .push((headers.clone(), request.clone()));
         let act = match broken_rule(&headers, &request) {
             _ if !is_known => fails(401, "authentication_error"),
             Some(rule) => {
                 self.refusals.lock().unwrap().push(rule.into());
                 fails(400, "invalid_request_error")
             }
-            None => {
-                self.script.lock().unwrap().as_mut().map_or_else(|| says("No script."), |script| script(&request, at))
-            }
+            None => self
+                .script
+                .lock()
+                .unwrap()
+                .as_mut()
+                .map_or_else(|| says("No script."), |script| script(&request, at)),
         };
         let mut response = http::Response::builder().header("request-id", format!("req_{at}"));
         if let Act::Status(status, _, headers) = &act {
-            response =
-                headers.iter().fold(response.status(*status), |response, (name, value)| response.header(*name, *value));
+            response = headers
+                .iter()
+                .fold(response.status(*status), |response, (name, value)| {
+                    response.header(*name, *value)
+                });
         }
         // Short pieces split characters and lines, as a network may.
         let pieces = perform(act, &request, body.len()).flat_map(|text| {
-            stream::iter(text.as_bytes().chunks(61).map(|piece| Ok(piece.to_vec())).collect::<Vec<_>>())
+            stream::iter(
+                text.as_bytes()
+                    .chunks(61)
+                    .map(|piece| Ok(piece.to_vec()))
+                    .collect::<Vec<_>>(),
+            )
         });
         response.body(pieces.boxed()).unwrap()
     }
@@ -151,9 +189,17 @@ fn perform(act: Act, request: &Json, request_bytes: usize) -> BoxStream<'static,
         Act::Status(_, body, _) => stream::iter([body.to_string()]).boxed(),
         Act::Turn(blocks, stop_reason) => {
             let signature = signature(request, request["messages"].as_array().unwrap());
-            let blocks = [vec![json!({"type": "thinking", "thinking": "", "signature": signature})], blocks].concat();
-            stream::iter(events(&blocks, stop_reason, &json!({"input_tokens": request_bytes / 4, "output_tokens": 50})))
-                .boxed()
+            let blocks = [
+                vec![json!({"type": "thinking", "thinking": "", "signature": signature})],
+                blocks,
+            ]
+            .concat();
+            stream::iter(events(
+                &blocks,
+                stop_reason,
+                &json!({"input_tokens": request_bytes / 4, "output_tokens": 50}),
+            ))
+            .boxed()
         }
         Act::Slow(pause, act) => {
             let wait = move |event| async move {
@@ -163,58 +209,102 @@ fn perform(act: Act, request: &Json, request_bytes: usize) -> BoxStream<'static,
             perform(*act, request, request_bytes).then(wait).boxed()
         }
         Act::Broken(act, events, ending) => {
-            let ending =
-                ending.map_or_else(|| stream::pending().boxed(), |text| stream::iter([text.to_string()]).boxed());
-            perform(*act, request, request_bytes).take(events).chain(ending).boxed()
+            let ending = ending.map_or_else(
+                || stream::pending().boxed(),
+                |text| stream::iter([text.to_string()]).boxed(),
+            );
+            perform(*act, request, request_bytes)
+                .take(events)
+                .chain(ending)
+                .boxed()
         }
     }
 }
 
 impl Transport for Model {
-    fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
-        let response = self.respond(request.headers().clone(), request.body().unwrap().as_bytes().unwrap());
+    fn send(
+        &self,
+        request: reqwest::Request,
+    ) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
+        let response = self.respond(
+            request.headers().clone(),
+            request.body().unwrap().as_bytes().unwrap(),
+        );
         Box::pin(async { Ok(response.map(reqwest::Body::wrap_stream).into()) })
     }
 }
 
 pub fn of_type<'a>(message: &'a Json, kind: &'a str) -> impl Iterator<Item = &'a Json> {
-    message["content"].as_array().into_iter().flatten().filter(move |block| block["type"] == kind)
+    message["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(move |block| block["type"] == kind)
 }
 
 /// A thinking block is bound to the system prompt, the tools and every earlier message.
 fn signature(request: &Json, earlier: &[Json]) -> String {
     let mut hasher = DefaultHasher::new();
-    json!([request["system"], request["tools"], earlier]).to_string().hash(&mut hasher);
+    json!([request["system"], request["tools"], earlier])
+        .to_string()
+        .hash(&mut hasher);
     hasher.finish().to_string()
 }
 
 fn broken_rule(headers: &HeaderMap, request: &Json) -> Option<&'static str> {
-    let (messages, choice, tools) =
-        (request["messages"].as_array()?, &request["tool_choice"], request["tools"].as_array()?);
+    let (messages, choice, tools) = (
+        request["messages"].as_array()?,
+        &request["tool_choice"],
+        request["tools"].as_array()?,
+    );
     let is_name = |name: &str| {
-        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        (1..=64).contains(&name.len())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
     let is_plain = |schema: &Json| {
-        schema["type"] == "object" && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(key).is_none())
+        schema["type"] == "object"
+            && ["oneOf", "anyOf", "allOf"]
+                .iter()
+                .all(|key| schema.get(key).is_none())
     };
     let mut rules = vec![
         (!headers.contains_key("anthropic-version"), "no version"),
         (
-            ["temperature", "top_p", "top_k", "thinking"].iter().any(|key| request.get(key).is_some()),
+            ["temperature", "top_p", "top_k", "thinking"]
+                .iter()
+                .any(|key| request.get(key).is_some()),
             "a setting that the model refuses",
         ),
-        (request["max_tokens"].as_u64().unwrap_or(0) == 0, "no max_tokens"),
-        (choice["type"] == "any" || choice["type"] == "tool", "a forced tool_choice"),
-        (choice["type"] == "none" && choice.as_object()?.len() > 1, "tool_choice none with more"),
         (
-            !tools.iter().all(|tool| tool["name"].as_str().is_some_and(is_name) && is_plain(&tool["input_schema"])),
+            request["max_tokens"].as_u64().unwrap_or(0) == 0,
+            "no max_tokens",
+        ),
+        (
+            choice["type"] == "any" || choice["type"] == "tool",
+            "a forced tool_choice",
+        ),
+        (
+            choice["type"] == "none" && choice.as_object()?.len() > 1,
+            "tool_choice none with more",
+        ),
+        (
+            !tools.iter().all(|tool| {
+                tool["name"].as_str().is_some_and(is_name) && is_plain(&tool["input_schema"])
+            }),
             "a bad tool",
         ),
-        (messages.last().is_none_or(|last| last["role"] != "user"), "the last message is not the user's"),
+        (
+            messages.last().is_none_or(|last| last["role"] != "user"),
+            "the last message is not the user's",
+        ),
     ];
     let mut open = Vec::new();
     for (at, message) in messages.iter().enumerate() {
-        let answered: Vec<_> = of_type(message, "tool_result").map(|block| &block["tool_use_id"]).collect();
+        let answered: Vec<_> = of_type(message, "tool_result")
+            .map(|block| &block["tool_use_id"])
+            .collect();
         let leading = message["content"]
             .as_array()
             .into_iter()
@@ -224,7 +314,8 @@ fn broken_rule(headers: &HeaderMap, request: &Json) -> Option<&'static str> {
         let is_blank = |text: &Json| text.as_str().is_some_and(|text| text.trim().is_empty());
         rules.extend([
             (
-                message["content"] == json!([]) || of_type(message, "text").any(|block| is_blank(&block["text"])),
+                message["content"] == json!([])
+                    || of_type(message, "text").any(|block| is_blank(&block["text"])),
                 "empty content",
             ),
             (
@@ -232,17 +323,27 @@ fn broken_rule(headers: &HeaderMap, request: &Json) -> Option<&'static str> {
                     .any(|block| is_blank(&block["content"]) || !block["content"].is_string()),
                 "a bad result",
             ),
-            (answered != open || leading != open.len(), "calls and results do not pair up"),
             (
-                of_type(message, "thinking").any(|block| block["signature"] != signature(request, &messages[..at])),
+                answered != open || leading != open.len(),
+                "calls and results do not pair up",
+            ),
+            (
+                of_type(message, "thinking")
+                    .any(|block| block["signature"] != signature(request, &messages[..at])),
                 "thinking of another conversation",
             ),
             (
-                of_type(message, "tool_use").count() > 0 && of_type(message, "thinking").count() == 0,
+                of_type(message, "tool_use").count() > 0
+                    && of_type(message, "thinking").count() == 0,
                 "thinking was dropped",
             ),
         ]);
-        open = of_type(message, "tool_use").map(|block| &block["id"]).collect();
+        open = of_type(message, "tool_use")
+            .map(|block| &block["id"])
+            .collect();
     }
-    rules.into_iter().find(|(is_broken, _)| *is_broken).map(|(_, rule)| rule)
+    rules
+        .into_iter()
+        .find(|(is_broken, _)| *is_broken)
+        .map(|(_, rule)| rule)
 }

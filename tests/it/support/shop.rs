@@ -51,7 +51,11 @@ pub fn now() -> Timestamp {
 }
 
 pub fn customer_id(number: usize) -> String {
-    if number == 0 { "ALFKI".into() } else { format!("C{number:03}") }
+    if number == 0 {
+        "ALFKI".into()
+    } else {
+        format!("C{number:03}")
+    }
 }
 
 /// Two customers share a name.
@@ -66,7 +70,11 @@ pub fn customer_name(number: usize) -> Option<String> {
 }
 
 pub fn product_name(number: usize) -> String {
-    if number == 30 { "Chai".into() } else { format!("Product {number}") }
+    if number == 30 {
+        "Chai".into()
+    } else {
+        format!("Product {number}")
+    }
 }
 
 pub fn category(number: usize) -> &'static str {
@@ -108,7 +116,10 @@ impl Order {
 pub fn orders() -> &'static [Order] {
     static ORDERS: LazyLock<Vec<Order>> = LazyLock::new(|| {
         let (mut random, mut orders, today) = (Rng::with_seed(7), Vec::new(), date(2027, 1, 2));
-        for day in date(2025, 12, 1).series(1.day()).take_while(|day| *day <= today) {
+        for day in date(2025, 12, 1)
+            .series(1.day())
+            .take_while(|day| *day <= today)
+        {
             let count = if day == date(2026, 12, 23) {
                 0
             } else if day >= date(2026, 11, 1) {
@@ -120,8 +131,16 @@ pub fn orders() -> &'static [Order] {
                 orders.push(order(&mut random, 10_001 + orders.len(), day, today));
             }
         }
-        let twice = orders.iter().find(|order| order.day == date(2027, 1, 1)).unwrap().clone();
-        orders.push(Order { id: "19999".into(), placed: twice.placed + 1.second(), ..twice });
+        let twice = orders
+            .iter()
+            .find(|order| order.day == date(2027, 1, 1))
+            .unwrap()
+            .clone();
+        orders.push(Order {
+            id: "19999".into(),
+            placed: twice.placed + 1.second(),
+            ..twice
+        });
         orders
     });
     &ORDERS
@@ -139,19 +158,44 @@ fn order(random: &mut Rng, id: usize, day: Date, today: Date) -> Order {
     let status = STATUSES[[0, 1, 1, 2, 2, 2, 2, 2, 3, 4][random.u32(..10) as usize]];
     Order {
         id: id.to_string(),
-        placed: day.at(random.i8(0..if day == today { 15 } else { 24 }), random.i8(0..60), random.i8(0..59), 0),
+        placed: day.at(
+            random.i8(0..if day == today { 15 } else { 24 }),
+            random.i8(0..60),
+            random.i8(0..59),
+            0,
+        ),
         day,
-        shipped: (!["pending", "cancelled"].contains(&status)).then(|| (day + random.i32(0..5).days()).min(today)),
+        shipped: (!["pending", "cancelled"].contains(&status))
+            .then(|| (day + random.i32(0..5).days()).min(today)),
         required: day + 3.days(),
         status,
-        customer: if random.u32(..4) == 0 { random.u32(..6) } else { random.u32(..CUSTOMERS as u32) } as usize,
+        customer: if random.u32(..4) == 0 {
+            random.u32(..6)
+        } else {
+            random.u32(..CUSTOMERS as u32)
+        } as usize,
         carrier: random.u32(..3) as usize,
         store: format!("S{}", random.u32(..3)),
-        prefecture: ["東京都", "大阪府", "京都府", "北海道", "福岡県", "愛知県", "沖縄県"][random.u32(..7) as usize],
+        prefecture: [
+            "東京都",
+            "大阪府",
+            "京都府",
+            "北海道",
+            "福岡県",
+            "愛知県",
+            "沖縄県",
+        ][random.u32(..7) as usize],
         currency: ["JPY", "USD"][random.u32(..2) as usize],
         cents: lines.iter().map(|line| line.quantity * line.cents).sum(),
         refund_cents: (random.u32(..8) == 0).then(|| random.i64(1..99)),
-        note: [Some("A Gift, please"), Some("=1+1 \u{1b}[31m<b>"), None, None, None, None][random.u32(..6) as usize],
+        note: [
+            Some("A Gift, please"),
+            Some("=1+1 \u{1b}[31m<b>"),
+            None,
+            None,
+            None,
+            None,
+        ][random.u32(..6) as usize],
         lines,
     }
 }
@@ -159,7 +203,10 @@ fn order(random: &mut Rng, id: usize, day: Date, today: Date) -> Order {
 /// The orders placed in these days.
 pub fn placed(first: &str, last: &str) -> Vec<&'static Order> {
     let days = first.parse::<Date>().unwrap()..=last.parse().unwrap();
-    orders().iter().filter(|order| days.contains(&order.day)).collect()
+    orders()
+        .iter()
+        .filter(|order| days.contains(&order.day))
+        .collect()
 }
 
 /// The shop's config. Its tables are loaded at the first call.
@@ -189,9 +236,17 @@ pub fn config() -> &'static str {
 /// The same shop, with orders and customers confined by the claim `store`.
 pub fn scoped_config() -> String {
     let own = "{ field = \"store_id\", claim = \"store\", all = \"*\" }";
-    let scopes = [("orders", own), ("customers", own), ("products", "\"shared\""), ("carriers", "\"shared\"")];
+    let scopes = [
+        ("orders", own),
+        ("customers", own),
+        ("products", "\"shared\""),
+        ("carriers", "\"shared\""),
+    ];
     let with = |config: String, (name, scope): (&str, &str)| {
-        config.replace(&format!("[datasets.{name}]\n"), &format!("[datasets.{name}]\nscope = {scope}\n"))
+        config.replace(
+            &format!("[datasets.{name}]\n"),
+            &format!("[datasets.{name}]\nscope = {scope}\n"),
+        )
     };
     scopes.into_iter().fold(config().into(), with)
 }

@@ -10,11 +10,13 @@ use futures::future::BoxFuture;
 use serde_json::{Value as Json, json};
 
 /// Servers and set-up run here, apart from any test's own runtime and clock.
-pub static BACKGROUND: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+pub static BACKGROUND: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 pub fn url() -> &'static str {
-    static URL: LazyLock<String> =
-        LazyLock::new(|| std::env::var("DYNASK_TEST_DYNAMODB").unwrap_or_else(|_| Emulator::start().unwrap().url));
+    static URL: LazyLock<String> = LazyLock::new(|| {
+        std::env::var("DYNASK_TEST_DYNAMODB").unwrap_or_else(|_| Emulator::start().unwrap().url)
+    });
     &URL
 }
 
@@ -31,7 +33,9 @@ pub fn post(operation: &str, body: &Json) -> (u16, String) {
     let (sender, receiver) = mpsc::channel();
     BACKGROUND.spawn(async move {
         let response = NET.0.send(request.try_into().unwrap()).await.unwrap();
-        sender.send((response.status().as_u16(), response.text().await.unwrap())).unwrap();
+        sender
+            .send((response.status().as_u16(), response.text().await.unwrap()))
+            .unwrap();
     });
     receiver.recv().unwrap()
 }
@@ -49,7 +53,11 @@ pub fn load(schema: Json, items: &[Json]) {
 
 pub fn put(table: &str, items: &[Json]) {
     for batch in items.chunks(25) {
-        let puts = Json::from_iter(batch.iter().map(|item| json!({"PutRequest": {"Item": typed(item)}})));
+        let puts = Json::from_iter(
+            batch
+                .iter()
+                .map(|item| json!({"PutRequest": {"Item": typed(item)}})),
+        );
         must("BatchWriteItem", &json!({"RequestItems": {table: puts}}));
     }
 }
@@ -107,7 +115,13 @@ impl Front {
     }
 
     pub fn requests(&self, operation: &str) -> Vec<Json> {
-        self.seen.lock().unwrap().iter().filter(|(seen, _)| seen == operation).map(|(_, body)| body.clone()).collect()
+        self.seen
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(seen, _)| seen == operation)
+            .map(|(_, body)| body.clone())
+            .collect()
     }
 
     pub fn count(&self) -> usize {
@@ -128,7 +142,12 @@ impl Front {
         sorted.sort_all_objects();
         let remembers = *self.remembers.lock().unwrap();
         let (status, mut reply) = if remembers {
-            KNOWN.lock().unwrap().entry(sorted.to_string()).or_insert_with(fresh).clone()
+            KNOWN
+                .lock()
+                .unwrap()
+                .entry(sorted.to_string())
+                .or_insert_with(fresh)
+                .clone()
         } else {
             fresh()
         };
@@ -136,22 +155,45 @@ impl Front {
             reply["ConsumedCapacity"] = json!({"CapacityUnits": units});
         }
         let used = &reply["ConsumedCapacity"];
-        *self.units.lock().unwrap() += used.get(0).unwrap_or(used)["CapacityUnits"].as_f64().unwrap_or(0.0);
+        *self.units.lock().unwrap() += used.get(0).unwrap_or(used)["CapacityUnits"]
+            .as_f64()
+            .unwrap_or(0.0);
         (status, reply)
     }
 }
 
 impl Transport for Front {
-    fn send(&self, request: reqwest::Request) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
+    fn send(
+        &self,
+        request: reqwest::Request,
+    ) -> BoxFuture<'_, Result<reqwest::Response, NetError>> {
         Box::pin(async move {
-            let respond =
-                |status: u16, body: String| Ok(http::Response::builder().status(status).body(body).unwrap().into());
-            let Some(target) = request.headers().get("x-amz-target") else { return respond(200, "healthy".into()) };
+            let respond = |status: u16, body: String| {
+                Ok(http::Response::builder()
+                    .status(status)
+                    .body(body)
+                    .unwrap()
+                    .into())
+            };
+            let Some(target) = request.headers().get("x-amz-target") else {
+                return respond(200, "healthy".into());
+            };
             let operation = target.to_str()?.rsplit('.').next().unwrap().to_string();
-            let mut body: Json = serde_json::from_slice(request.body().unwrap().as_bytes().unwrap())?;
-            self.seen.lock().unwrap().push((operation.clone(), body.clone()));
-            let fault = self.rule.lock().unwrap().as_mut().and_then(|rule| rule(&operation, &body));
-            if let (Some(items), "Query" | "Scan") = (*self.page_items.lock().unwrap(), operation.as_str()) {
+            let mut body: Json =
+                serde_json::from_slice(request.body().unwrap().as_bytes().unwrap())?;
+            self.seen
+                .lock()
+                .unwrap()
+                .push((operation.clone(), body.clone()));
+            let fault = self
+                .rule
+                .lock()
+                .unwrap()
+                .as_mut()
+                .and_then(|rule| rule(&operation, &body));
+            if let (Some(items), "Query" | "Scan") =
+                (*self.page_items.lock().unwrap(), operation.as_str())
+            {
                 body["Limit"] = body["Limit"].as_u64().unwrap_or(items).min(items).into();
             }
             let mut unserved = None;
@@ -163,11 +205,19 @@ impl Transport for Front {
                 Some(Fault::Reply(reply)) => return respond(200, reply.to_string()),
                 Some(Fault::Disconnect) => return Err("connection reset".into()),
                 Some(Fault::Delay(pause)) => tokio::time::sleep(*pause).await,
-                Some(Fault::Repeat) => drop(body.as_object_mut().unwrap().remove("ExclusiveStartKey")),
+                Some(Fault::Repeat) => {
+                    drop(body.as_object_mut().unwrap().remove("ExclusiveStartKey"))
+                }
                 Some(Fault::Unprocessed) if operation == "BatchGetItem" => {
-                    let (table, asked) = body["RequestItems"].as_object_mut().unwrap().iter_mut().next().unwrap();
+                    let (table, asked) = body["RequestItems"]
+                        .as_object_mut()
+                        .unwrap()
+                        .iter_mut()
+                        .next()
+                        .unwrap();
                     let keys = asked["Keys"].as_array_mut().unwrap();
-                    unserved = (keys.len() > 1).then(|| json!({table: {"Keys": keys.split_off(keys.len() / 2)}}));
+                    unserved = (keys.len() > 1)
+                        .then(|| json!({table: {"Keys": keys.split_off(keys.len() / 2)}}));
                 }
                 _ => {}
             }
