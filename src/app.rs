@@ -135,7 +135,7 @@ impl App {
         let catalog = settings.catalog()?;
         if settings.demo {
             #[cfg(feature = "cli")]
-            return crate::cli::demo::start(settings, catalog, by_hand, log).await;
+            return crate::demo::start(settings, catalog, by_hand, log).await;
             #[cfg(not(feature = "cli"))]
             return Err("DYNASK_DEMO is set, and the Lambda build has no demo. Unset it.".into());
         }

@@ -13,6 +13,9 @@ pub mod http;
 
 pub mod mcp;
 
+#[cfg(feature = "cli")]
+pub mod demo;
+
 // One question.
 pub mod app;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use axum::routing::post;
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use dynask::cli::demo::{Emulator, script, table_schema, typed};
+use dynask::demo::{Emulator, script, table_schema, typed};
 use dynask::net::Net;
 use dynask::settings::SAMPLE_CONFIG;
 use fastrand::Rng;

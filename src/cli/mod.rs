@@ -2,7 +2,6 @@
 
 mod ask;
 mod check;
-pub mod demo;
 mod eval;
 mod init;
 mod sample;
@@ -20,6 +19,7 @@ use clap::{Parser, Subcommand};
 use rmcp::ServiceExt;
 
 use crate::app::{App, Caller};
+use crate::demo;
 use crate::execute::Claims;
 use crate::log::Log;
 use crate::settings::Settings;

@@ -8,9 +8,9 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{PutRequest, WriteRequest};
 use serde_json::Value as Json;
 
-use super::demo::shop;
 use super::sample::table_error;
 use crate::budget::backoff;
+use crate::demo::shop;
 use crate::dynamo::from_json;
 use crate::settings::{self, SAMPLE_CONFIG, Settings};
 

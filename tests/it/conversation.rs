@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use dynask::agent::Status;
 use dynask::claude::{Assembly, Fault as ApiFault};
-use dynask::cli::demo::{script, table_schema};
+use dynask::demo::{script, table_schema};
 use dynask::error::Code;
 use dynask::execute::Failure;
 use dynask::tools::{Session, Spec, Tool};

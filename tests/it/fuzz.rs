@@ -2,7 +2,7 @@
 
 use dynask::agent::unverified;
 use dynask::claude::Assembly;
-use dynask::cli::demo::{script, typed};
+use dynask::demo::{script, typed};
 use dynask::dynamo::{Layout, Page};
 use dynask::expr::{Binder, Place, Row};
 use dynask::settings::{SAMPLE_CONFIG, load};

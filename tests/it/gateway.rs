@@ -129,7 +129,7 @@ async fn every_sample_event_runs_in_the_demo() {
             ),
         }
     }
-    for question in dynask::cli::demo::script::first_questions() {
+    for question in dynask::demo::script::first_questions() {
         let reply = send_to(&demo, &json!({"question": question}), &Context::default())
             .await
             .json();

@@ -1,6 +1,6 @@
 //! `init`, `check` and `seed`, through the binary.
 
-use dynask::cli::demo::table_schema;
+use dynask::demo::table_schema;
 use dynask::settings;
 use serde_json::{Value as Json, json};
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dynask::cli::demo::table_schema;
+use dynask::demo::table_schema;
 use fastrand::Rng;
 use jiff::ToSpan;
 use jiff::civil::date;

@@ -1,7 +1,7 @@
 //! The dataset tools: what they accept, what they refuse, and what a result says of itself.
 
 use dynask::agent::system_prompt;
-use dynask::cli::demo::table_schema;
+use dynask::demo::table_schema;
 use dynask::settings::SAMPLE_CONFIG;
 use serde_json::{Value as Json, json};
 

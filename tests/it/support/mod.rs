@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use dynask::agent::{Reply, Request};
 use dynask::app::{App, Caller, Services};
-use dynask::cli::demo::local_config;
+use dynask::demo::local_config;
 use dynask::error::Error;
 use dynask::log::Log;
 use dynask::net::Net;

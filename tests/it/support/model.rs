@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dynask::cli::demo::script::events;
+use dynask::demo::script::events;
 use dynask::net::{NetError, Transport};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, StreamExt};

@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Once};
 
-use dynask::cli::demo::table_schema;
+use dynask::demo::table_schema;
 use fastrand::Rng;
 use jiff::civil::{Date, DateTime, date};
 use jiff::tz::Offset;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
-use dynask::cli::demo::{Emulator, typed};
+use dynask::demo::{Emulator, typed};
 use dynask::net::{Net, NetError, Transport};
 use futures::future::BoxFuture;
 use serde_json::{Value as Json, json};
