@@ -150,6 +150,7 @@ components:
       properties:
         columns: {type: array, items: {type: string}}
         types: {type: array, items: {enum: [number, text, bool, date, time, clock, interval]}}
+        units: {type: array, items: {enum: [count, money, ratio, percent, duration, null]}}
         rows: {type: array, items: {type: array, items: {type: [string, integer, boolean, "null"]}}}
         count: {type: [integer, "null"]}
         complete: {type: boolean}

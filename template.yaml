@@ -11,12 +11,6 @@ Parameters:
     Description: The tables to read, with commas between them. With sample-shop, the stack makes the sample's instead.
     AllowedPattern: "[A-Za-z0-9_.-]{3,255}(,[A-Za-z0-9_.-]{3,255}){0,7}"
     ConstraintDescription: must be sample-shop, or one to eight table names with commas and no spaces between them
-  ScanTables:
-    Type: String
-    Default: ""
-    Description: Those of Tables that may also be scanned.
-    AllowedPattern: "([A-Za-z0-9_.-]{3,255}(,[A-Za-z0-9_.-]{3,255}){0,7})?"
-    ConstraintDescription: must be up to eight table names with commas and no spaces between them
   TableMapping:
     Type: String
     Default: ""
@@ -143,7 +137,6 @@ Mappings:
 Conditions:
   SampleShop: !Equals [!Ref Tables, sample-shop]
   OwnTables: !Not [!Condition SampleShop]
-  HasScanTables: !Not [!Equals [!Ref ScanTables, ""]]
   HasTableKey: !Not [!Equals [!Ref TableKeyArn, ""]]
   Bedrock: !Equals [!Ref Provider, bedrock]
   HasSecret: !Not [!Equals [!Ref ApiKeySecretArn, ""]]
@@ -322,6 +315,7 @@ Resources:
                       kms:ViaService: !Sub dynamodb.${AWS::Region}.amazonaws.com
                 - !Ref AWS::NoValue
 
+  # Scan lists an index's partitions, which proves that a read missed none.
   # Fn::Join takes only a literal delimiter, so it would need wildcards for the Region and the account. Hence eight
   # slots, with the list repeated so that each one holds a name.
   TableReads:
@@ -334,7 +328,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:Query, dynamodb:BatchGetItem, dynamodb:DescribeTable]
+            Action: [dynamodb:Query, dynamodb:Scan, dynamodb:BatchGetItem, dynamodb:DescribeTable]
             Resource: !Split
               - " "
               - !Sub
@@ -352,35 +346,6 @@ Resources:
                   T5: !Select [5, !Split [",", !Sub "${Tables},${Tables},${Tables},${Tables},${Tables},${Tables}"]]
                   T6: !Select [6, !Split [",", !Sub "${Tables},${Tables},${Tables},${Tables},${Tables},${Tables},${Tables}"]]
                   T7: !Select [7, !Split [",", !Sub "${Tables},${Tables},${Tables},${Tables},${Tables},${Tables},${Tables},${Tables}"]]
-
-  TableScans:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasScanTables
-    Properties:
-      RoleName: !Ref Role
-      PolicyName: scan
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: dynamodb:Scan
-            Resource: !Split
-              - " "
-              - !Sub
-                - >-
-                  ${Arn}/${T0} ${Arn}/${T0}/index/* ${Arn}/${T1} ${Arn}/${T1}/index/*
-                  ${Arn}/${T2} ${Arn}/${T2}/index/* ${Arn}/${T3} ${Arn}/${T3}/index/*
-                  ${Arn}/${T4} ${Arn}/${T4}/index/* ${Arn}/${T5} ${Arn}/${T5}/index/*
-                  ${Arn}/${T6} ${Arn}/${T6}/index/* ${Arn}/${T7} ${Arn}/${T7}/index/*
-                - Arn: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table
-                  T0: !Select [0, !Split [",", !Ref ScanTables]]
-                  T1: !Select [1, !Split [",", !Sub "${ScanTables},${ScanTables}"]]
-                  T2: !Select [2, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables}"]]
-                  T3: !Select [3, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables},${ScanTables}"]]
-                  T4: !Select [4, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables}"]]
-                  T5: !Select [5, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables}"]]
-                  T6: !Select [6, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables}"]]
-                  T7: !Select [7, !Split [",", !Sub "${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables},${ScanTables}"]]
 
   # Made empty, so that the key never passes through CloudFormation or samconfig.toml.
   ApiKeySecret:
@@ -546,15 +511,12 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:Query, dynamodb:BatchGetItem, dynamodb:DescribeTable]
+            Action: [dynamodb:Query, dynamodb:Scan, dynamodb:BatchGetItem, dynamodb:DescribeTable]
             Resource:
               - !GetAtt SampleOrders.Arn
               - !Sub ${SampleOrders.Arn}/index/*
               - !GetAtt SampleCustomers.Arn
               - !GetAtt SampleProducts.Arn
-          - Effect: Allow
-            Action: dynamodb:Scan
-            Resource: [!GetAtt SampleCustomers.Arn, !GetAtt SampleProducts.Arn]
 
 Outputs:
   Url:

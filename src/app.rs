@@ -1,65 +1,34 @@
 //! What a process builds once, and the three things that it does for any way in: ask, call a tool, export.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::sync::Arc;
 
 use aws_config::{BehaviorVersion, SdkConfig};
 use futures::FutureExt;
-use jiff::Timestamp;
 use serde_json::Value as Json;
-use tokio::time::Instant;
 
-use crate::agent::{Agent, Conversation, Progress, Reply, Request, Status, Usage, system_prompt};
-use crate::budget::{Deadline, Meter};
+use crate::agent::{Agent, Conversation, Progress, Reply, Request, Usage, system_prompt};
+use crate::budget::Deadline;
+use crate::caller::Caller;
 use crate::catalog::Catalog;
 use crate::claude::{Claude, Prefix};
-use crate::dynamo::{Dynamo, Stop};
+use crate::coverage::{Reason, Status};
+use crate::dynamo::Dynamo;
 use crate::error::{Code, Error};
-use crate::execute::{Claims, Failure, Gap, Probes, Scopes, Table};
+use crate::execute::Table;
 use crate::log::{Entry, Log};
 use crate::net::Net;
+use crate::query::{Access, Claims};
 use crate::settings::Settings;
-use crate::tools::{self, Evidence, MAX_EXPORT_ROWS, Session, Tool, Tools};
-
-/// Who is asking, and how long they can wait.
-#[derive(Clone, Debug)]
-pub struct Caller {
-    /// From the gateway's authorizer or the command line, never from a request's body.
-    pub claims: Claims,
-    pub name: Option<String>,
-    pub request_id: String,
-    pub gateway_request_id: Option<String>,
-    pub arrived: Instant,
-    /// The time left at arrival, if Lambda or a gateway sets a limit.
-    pub available: Option<Duration>,
-    pub now: Timestamp,
-}
-
-impl Caller {
-    pub fn new(claims: Claims) -> Self {
-        let request_id = format!("{:032x}", fastrand::u128(..));
-        Self {
-            claims,
-            name: None,
-            request_id,
-            gateway_request_id: None,
-            arrived: Instant::now(),
-            available: None,
-            now: Timestamp::now(),
-        }
-    }
-
-    pub fn limit_to(&mut self, time: Duration) {
-        self.available = Some(self.available.map_or(time, |available| available.min(time)));
-    }
-}
+use crate::tools::{Evidence, Outcome, Session, Tables, Tool, Tools};
 
 /// The outside world, as an [`App`] reaches it.
 pub struct Services {
+    /// For Claude's API.
     pub net: Net,
     /// For Secrets Manager and Bedrock.
     pub aws: SdkConfig,
-    /// The same, but in the demo.
+    /// For DynamoDB. It differs from `aws` only in the demo.
     pub tables: SdkConfig,
 }
 
@@ -69,6 +38,7 @@ impl Services {
         BehaviorVersion::v2026_12_14()
     }
 
+    /// With the region and credentials that the AWS SDK finds.
     pub async fn from_environment() -> Result<Self, String> {
         let net = Net::new()?;
         let aws = aws_config::defaults(Self::behavior())
@@ -87,13 +57,12 @@ pub struct App {
     pub settings: Settings,
     pub catalog: Catalog,
     pub agent: Agent,
-    pub dynamo: Dynamo,
+    pub tables: Tables,
     pub log: Log,
     /// Questions that the page offers.
     pub samples: Vec<&'static str>,
     /// The demo's script stands in for Claude.
     pub is_scripted: bool,
-    probes: Probes,
 }
 
 impl App {
@@ -107,75 +76,37 @@ impl App {
         let tools = Tools::new(&catalog, by_hand)?;
         let prefix = Prefix::new(&tools.specs, &system_prompt(&catalog))
             .map_err(|error| error.to_string())?;
-        let agent = Agent {
-            claude: Claude::new(&settings, &services.aws, services.net),
-            tools,
-            prefix,
-            limits: settings.limits,
-        };
-        let dynamo = Dynamo::new(&services.tables);
+        let claude = Claude::new(&settings, &services.aws, services.net);
         Ok(Self {
+            agent: Agent {
+                claude,
+                tools,
+                prefix,
+                limits: settings.limits,
+            },
+            tables: Tables {
+                dynamo: Dynamo::new(&services.tables),
+                surveys: Default::default(),
+            },
             settings,
             catalog,
-            agent,
-            dynamo,
             log,
             samples: Vec::new(),
             is_scripted: false,
-            probes: Probes::default(),
         })
     }
 
-    /// Builds all that the settings describe.
-    pub async fn start(
-        settings: Settings,
-        by_hand: Vec<Box<dyn Tool>>,
-        log: Log,
-    ) -> Result<Self, String> {
-        let catalog = settings.catalog()?;
-        if settings.demo {
-            #[cfg(feature = "cli")]
-            return crate::demo::start(settings, catalog, by_hand, log).await;
-            #[cfg(not(feature = "cli"))]
-            return Err("DYNASK_DEMO is set, and the Lambda build has no demo. Unset it.".into());
-        }
-        Self::new(
-            settings,
-            catalog,
-            Services::from_environment().await?,
-            by_hand,
-            log,
-        )
-    }
-
-    pub fn session<'a>(&'a self, caller: &'a Caller) -> Result<Session<'a>, Error> {
-        let scopes = Scopes::of(&self.catalog, &caller.claims)
-            .map_err(|error| Code::Forbidden.with(error.to_string()))?;
-        let limits = &self.settings.limits;
-        let available = caller
-            .available
-            .map_or(limits.timeout, |available| available.min(limits.timeout));
-        Ok(Session {
-            catalog: &self.catalog,
-            dynamo: &self.dynamo,
-            claims: &caller.claims,
-            meter: Meter::new(limits),
-            deadline: Deadline::within(available.saturating_sub(caller.arrived.elapsed())),
-            now: caller.now,
-            scopes,
-            links: Default::default(),
-            probes: &self.probes,
-        })
+    /// The rows that a caller may see, or the refusal of a caller who may see none.
+    pub fn access(&self, caller: &Caller) -> Result<Access<'_>, Error> {
+        Access::of(&self.catalog, &caller.claims, caller.now)
+            .map_err(|error| Code::Forbidden.with(error.to_string()))
     }
 
     /// Refuses a question that nothing should be spent on.
-    pub fn admit<'a>(
-        &'a self,
-        request: &Request,
-        caller: &'a Caller,
-    ) -> Result<Session<'a>, Error> {
-        self.session(caller)
-            .and_then(|session| request.check(&self.agent.tools).map(|()| session))
+    pub fn admit(&self, request: &Request, caller: &Caller) -> Result<Access<'_>, Error> {
+        let access = self.access(caller)?;
+        request.check(&self.agent.tools)?;
+        Ok(access)
     }
 
     pub async fn ask(
@@ -184,43 +115,47 @@ impl App {
         caller: &Caller,
         progress: Progress<'_>,
     ) -> Result<Reply, Error> {
-        let session = self
+        let access = self
             .admit(request, caller)
             .inspect_err(|error| self.log_refusal("ask", caller, error))?;
+        let session = Session::new(
+            &self.tables,
+            access,
+            &caller.claims,
+            &self.settings.limits,
+            self.deadline(caller),
+        );
         let mut record = AskRecord {
             app: self,
             caller,
             request,
             session: &session,
             conversation: Conversation::new(&self.agent, &session, request, progress),
-            outcome: None,
+            end: End::CallerLeft,
         };
         // The connection opens while Claude thinks. It is dropped with the question, if it is that slow.
-        let warm_up = self.dynamo.warm_up().then(|()| std::future::pending());
+        let warm_up = self
+            .tables
+            .dynamo
+            .warm_up()
+            .then(|()| std::future::pending());
         let outcome = tokio::select! {
             biased;
             outcome = contained(record.conversation.answer(&caller.request_id)) => outcome,
             never = warm_up => never,
         };
-        record.outcome = Some(
-            outcome
-                .as_ref()
-                .map(|reply| (reply.status, reply.reason.clone()))
-                .map_err(Error::clone),
-        );
-        outcome.map(|reply| {
-            if self.is_scripted {
-                Reply {
-                    usage: Usage {
-                        model_calls: 0,
-                        ..reply.usage
-                    },
-                    ..reply
-                }
-            } else {
-                reply
-            }
-        })
+        record.end = match &outcome {
+            Ok(reply) => End::Replied {
+                status: reply.status,
+                reason: reply.reason.clone(),
+            },
+            Err(error) => End::Failed(error.clone()),
+        };
+        let mut reply = outcome?;
+        if self.is_scripted {
+            reply.usage.model_calls = 0;
+        }
+        Ok(reply)
     }
 
     /// One call with no model, under a question's budgets.
@@ -242,35 +177,37 @@ impl App {
         outcome
     }
 
-    /// All the rows of one call, or an error: a file with rows missing would pass for a whole one.
-    pub async fn export(&self, name: &str, input: &Json, caller: &Caller) -> Result<Table, Error> {
+    pub async fn export(
+        &self,
+        name: &str,
+        input: &Json,
+        caller: &Caller,
+    ) -> Result<Arc<Table>, Error> {
         let session = self.session_without_model("export", caller)?;
-        let outcome = contained(async {
-            let tool = self
-                .agent
-                .tools
-                .dataset_tool(name)
-                .map_err(failure_as_error)?;
-            require_whole(
-                tool.run(input, &session, true)
-                    .await
-                    .0
-                    .map_err(failure_as_error)?,
-            )
-        });
-        let outcome = outcome.await;
-        let account = outcome
-            .as_ref()
-            .map(|table| tools::render(table, &self.catalog))
-            .unwrap_or_default();
+        let exported = contained(self.agent.tools.export(name, input, &session).map(Ok)).await;
+        let exported = exported
+            .inspect_err(|error| self.log_refusal("export", caller, error))?
+            .map(Arc::new);
+        let call = Evidence::new(
+            name,
+            input,
+            exported
+                .clone()
+                .map_or_else(Outcome::Failed, Outcome::Table),
+        );
+        let exported = exported.map_err(Error::from);
         self.log_call(
             "export",
             caller,
             &session,
-            Some(&Evidence::new(name, input, Ok(account))),
-            outcome.as_ref().err(),
+            Some(&call),
+            exported.as_ref().err(),
         );
-        outcome
+        exported
+    }
+
+    fn deadline(&self, caller: &Caller) -> Deadline {
+        Deadline::within(caller.time_left(self.settings.limits.timeout))
     }
 
     fn session_without_model<'a>(
@@ -278,13 +215,17 @@ impl App {
         route: &str,
         caller: &'a Caller,
     ) -> Result<Session<'a>, Error> {
-        let session = self
-            .session(caller)
+        let access = self
+            .access(caller)
             .inspect_err(|error| self.log_refusal(route, caller, error))?;
-        Ok(Session {
-            deadline: session.deadline.without_closing_turn(),
-            ..session
-        })
+        let deadline = self.deadline(caller).without_closing_turn();
+        Ok(Session::new(
+            &self.tables,
+            access,
+            &caller.claims,
+            &self.settings.limits,
+            deadline,
+        ))
     }
 
     pub fn log_refusal(&self, route: &str, caller: &Caller, error: &Error) {
@@ -306,40 +247,34 @@ impl App {
         call: Option<&Evidence>,
         error: Option<&Error>,
     ) {
-        let reason = call.and_then(Evidence::shortfall);
-        let status = error.is_none().then_some(if reason.is_some() {
-            Status::Partial
-        } else {
-            Status::Complete
-        });
-        let usage = Usage {
-            read_units: Some(session.meter.used()),
-            ..Usage::default()
-        };
-        let calls = call.map(std::slice::from_ref).unwrap_or_default();
-        self.write_log(
-            caller,
-            Entry {
-                route,
-                status,
-                reason,
-                error,
-                calls,
-                usage,
-                ..Entry::default()
+        let shortfall = call.and_then(Evidence::shortfall);
+        let entry = Entry {
+            route,
+            status: call.map(Evidence::status).filter(|_| error.is_none()),
+            reason: shortfall.as_ref().map(|shortfall| shortfall.reason.code()),
+            error,
+            calls: call.map(std::slice::from_ref).unwrap_or_default(),
+            usage: Usage {
+                read_units: Some(session.meter.used()),
+                ..Usage::default()
             },
-        );
+            ..Entry::default()
+        };
+        self.write_log(caller, entry);
     }
 
     fn write_log(&self, caller: &Caller, entry: Entry) {
-        let confining = self
+        let mut scope = Claims::new();
+        for name in self
             .catalog
             .datasets
             .iter()
-            .filter_map(|dataset| caller.claims.get_key_value(&dataset.scope.as_ref()?.claim));
-        let scope = confining
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+            .filter_map(|dataset| Some(&dataset.scope.as_ref()?.claim))
+        {
+            if let Some(value) = caller.claims.get(name) {
+                scope.insert(name.clone(), value.clone());
+            }
+        }
         self.log.write(
             self.settings.function_name.as_deref(),
             caller,
@@ -355,35 +290,42 @@ struct AskRecord<'a> {
     request: &'a Request,
     session: &'a Session<'a>,
     conversation: Conversation<'a>,
-    outcome: Option<Result<(Status, Option<String>), Error>>,
+    end: End,
+}
+
+enum End {
+    Replied {
+        status: Status,
+        reason: Option<Reason>,
+    },
+    Failed(Error),
+    CallerLeft,
 }
 
 impl Drop for AskRecord<'_> {
     fn drop(&mut self) {
         let conversation = &self.conversation;
-        let (status, reason, error) = match &self.outcome {
-            Some(Ok((status, reason))) => (
-                Some(*status),
-                reason.as_deref(),
-                conversation.fault.as_ref(),
-            ),
-            Some(Err(error)) => (None, None, Some(error)),
-            None => (None, Some("caller_left"), None),
-        };
-        let entry = Entry {
+        let mut entry = Entry {
             route: "ask",
-            scope: Claims::new(),
             question: Some(&self.request.question),
-            status,
-            reason,
-            error,
             calls: &conversation.evidence,
+            // The log counts the units that a confined caller is not told of.
             usage: Usage {
                 read_units: Some(self.session.meter.used()),
                 ..conversation.usage()
             },
             model_request_ids: &conversation.allowance.request_ids,
+            ..Entry::default()
         };
+        match &self.end {
+            End::Replied { status, reason } => {
+                entry.status = Some(*status);
+                entry.reason = reason.as_ref().map(Reason::code);
+                entry.error = conversation.fault.as_ref();
+            }
+            End::Failed(error) => entry.error = Some(error),
+            End::CallerLeft => entry.reason = Some("caller_left"),
+        }
         self.app.write_log(self.caller, entry);
     }
 }
@@ -394,29 +336,4 @@ async fn contained<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T,
     outcome.unwrap_or_else(|_| {
         Err(Code::Internal.with("dynask failed on this request. The log has the cause."))
     })
-}
-
-pub fn failure_as_error(failure: Failure) -> Error {
-    let message = tools::explain(&failure);
-    match failure {
-        Failure::Input(_) => Code::BadCall.with(message),
-        Failure::Stopped(Stop::Limit(_), _) => Code::OverBudget.with(message),
-        Failure::Stopped(Stop::Fault { detail, .. }, _) => {
-            Code::TableFailed.with(message).because(detail)
-        }
-    }
-}
-
-fn require_whole(table: Table) -> Result<Table, Error> {
-    match &table.account.gap {
-        Some(Gap::StaleList(message)) => Err(Code::TableFailed.with(message)),
-        Some(Gap::Days { stop, .. } | Gap::Links(stop)) => Err(failure_as_error(Failure::Stopped(
-            stop.clone(),
-            "An export is whole or nothing: try a shorter range.".into(),
-        ))),
-        None if table.rows.len() > MAX_EXPORT_ROWS => Err(Code::OverBudget.with(format!(
-            "There are over {MAX_EXPORT_ROWS} rows. Export a shorter range."
-        ))),
-        None => Ok(table),
-    }
 }

@@ -21,6 +21,7 @@ pub enum Code {
 }
 
 impl Code {
+    /// Each code with its name and HTTP status. A code finds its row by position, so the rows must keep the enum's order.
     pub const ALL: [(Self, &str, u16); 14] = [
         (Self::BadRequest, "bad_request", 400),
         (Self::BadCall, "bad_call", 400),
@@ -39,11 +40,13 @@ impl Code {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+        let (_, name, _) = Self::ALL[self as usize];
+        name
     }
 
     pub fn status(self) -> u16 {
-        Self::ALL[self as usize].2
+        let (_, _, status) = Self::ALL[self as usize];
+        status
     }
 
     pub fn with(self, message: impl Into<String>) -> Error {
@@ -66,6 +69,7 @@ pub struct Error {
 }
 
 impl Error {
+    /// Adds the detail for the log.
     pub fn because(self, detail: impl Into<String>) -> Self {
         Self {
             detail: Some(detail.into()),
@@ -73,6 +77,7 @@ impl Error {
         }
     }
 
+    /// The error as callers get it, without the detail.
     pub fn body(&self) -> serde_json::Value {
         json!({"error": {"code": self.code.name(), "message": self.message}})
     }

@@ -1,22 +1,25 @@
 //! Quoting and suggesting, for messages that the reader can act on in one try.
 
+/// A name is suggested if its Jaro-Winkler similarity is above this.
+const MIN_LIKENESS: f64 = 0.8;
+
 /// "Did you mean x?" where one name is close, and then the names that exist.
 pub fn choices<'a>(received: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let (received, names): (_, Vec<_>) = (
-        excerpt(received).to_lowercase(),
-        names.into_iter().collect(),
-    );
-    let likeness = |name: &&str| strsim::jaro_winkler(&received, &name.to_lowercase());
+    let names: Vec<&str> = names.into_iter().collect();
+    let received = excerpt(received).to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&received, &name.to_lowercase());
     let nearest = names
         .iter()
         .copied()
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    match nearest {
-        None => "There are none.".into(),
-        Some(name) if likeness(&name) > 0.8 => {
-            format!("Did you mean {name}? There are: {}.", names.join(", "))
-        }
-        Some(_) => format!("There are: {}.", names.join(", ")),
+    let Some(nearest) = nearest else {
+        return "There are none.".into();
+    };
+    let all = names.join(", ");
+    if likeness(nearest) > MIN_LIKENESS {
+        format!("Did you mean {nearest}? There are: {all}.")
+    } else {
+        format!("There are: {all}.")
     }
 }
 
@@ -25,6 +28,7 @@ pub fn excerpt(text: &str) -> String {
     shorten(text, 200)
 }
 
+/// At most this many characters of a text, and an ellipsis if there were more.
 pub fn shorten(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -34,7 +38,8 @@ pub fn shorten(text: &str, characters: usize) -> String {
 
 /// A JSON value as text, without the quotes of a string.
 pub fn plain(value: &serde_json::Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), String::from)
+    match value.as_str() {
+        Some(text) => text.to_string(),
+        None => value.to_string(),
+    }
 }

@@ -1,54 +1,85 @@
 //! Ask DynamoDB a question in plain language. Claude chooses what to ask; dynask reads and computes.
 //!
-//! The modules stand in the order that a question travels, and each imports only from those below it. The one
-//! exception is that `app` starts `cli`'s demo. From `plan` down, there is no async code and no AWS type, but for
-//! the waiting that `budget` does.
+//! dynask is a program. This library's public part is only what it takes to add a tool by hand: implement
+//! [`tools::Tool`], and name its module in [`main!`]. `docs/architecture.md` describes the rest.
+
+#![warn(missing_docs)]
+
+// Each module imports only from those in the blocks below its own, and a test holds that.
 
 // Ways in.
 #[cfg(feature = "cli")]
-pub mod cli;
-pub mod lambda;
+pub(crate) mod cli;
+pub(crate) mod lambda;
 
-pub mod http;
-
-pub mod mcp;
+pub(crate) mod http;
+pub(crate) mod start;
 
 #[cfg(feature = "cli")]
-pub mod demo;
+pub(crate) mod demo;
+pub(crate) mod mcp;
 
 // One question.
-pub mod app;
+pub(crate) mod app;
 
-pub mod log;
+pub(crate) mod log;
 
-pub mod agent;
+pub(crate) mod agent;
+pub(crate) mod caller;
 
-pub mod claude;
+pub(crate) mod claude;
 
-pub mod settings;
+pub(crate) mod settings;
 
 // One call.
 pub mod tools;
 
+// Above the source, and the source that is the live table. Neither knows the other.
 pub mod execute;
+pub(crate) mod live;
 
 pub mod dynamo;
 
+pub(crate) mod plan;
+
+// The boundary. From here down there is no AWS type, but in `net`.
+pub(crate) mod source;
+
+pub(crate) mod partial;
+
+pub(crate) mod failure;
+pub(crate) mod query;
+
+pub(crate) mod bind;
+pub(crate) mod coverage;
+
+pub(crate) mod expr;
+
+pub(crate) mod catalog;
+
+pub(crate) mod input;
+
+// What all the rest stands on.
+pub(crate) mod value;
+
+pub mod budget;
+pub(crate) mod error;
+pub(crate) mod hint;
 pub mod net;
 
-pub mod plan;
-
-pub mod expr;
-
-pub mod catalog;
-
-// Leaves.
-pub mod budget;
-pub mod error;
-mod hint;
-pub mod value;
-
 use std::process::ExitCode;
+
+/// What `cargo bench` needs to set its stage. It is no part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod bench_support {
+    pub use crate::app::Services;
+    pub use crate::demo::script::events;
+    pub use crate::demo::{Emulator, table_schema, typed};
+    pub use crate::net::Net;
+    pub use crate::settings::{SAMPLE_CONFIG, runs_in_lambda};
+    pub use crate::value::Number;
+}
 
 /// Writes `main`. Each name is a module beside the calling file, whose `TOOL` is offered to Claude.
 #[macro_export]
@@ -64,26 +95,34 @@ macro_rules! main {
 
 /// Serves Lambda if that is where the process runs, and is the command line otherwise.
 pub fn run(by_hand: Vec<Box<dyn tools::Tool>>) -> ExitCode {
-    // One question is one task, and handing it between threads only costs CPU.
-    let mut runtime = match settings::runs_concurrently() {
-        true => tokio::runtime::Builder::new_multi_thread(),
-        false => tokio::runtime::Builder::new_current_thread(),
-    };
-    let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
-        #[cfg(feature = "cli")]
-        if !settings::runs_in_lambda() {
-            let code = runtime.block_on(cli::run(by_hand));
-            // A read of standard input would hold up an orderly shutdown.
-            runtime.shutdown_background();
-            return Ok(code);
-        }
-        if !settings::runs_in_lambda() {
-            return Err("This build runs only in Lambda. For the command line, build with the default features.".into());
-        }
-        runtime.block_on(lambda::serve(by_hand)).map(|()| ExitCode::SUCCESS)
-    });
-    outcome.unwrap_or_else(|error: lambda_runtime::Error| {
+    try_run(by_hand).unwrap_or_else(|error| {
         eprintln!("dynask: {error}");
         ExitCode::FAILURE
     })
+}
+
+fn try_run(by_hand: Vec<Box<dyn tools::Tool>>) -> Result<ExitCode, lambda_runtime::Error> {
+    // One question is one task, and handing it between threads only costs CPU.
+    let mut builder = if settings::runs_concurrently() {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = builder.enable_all().build()?;
+    if settings::runs_in_lambda() {
+        runtime.block_on(lambda::serve(by_hand))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    #[cfg(feature = "cli")]
+    {
+        let code = runtime.block_on(cli::run(by_hand));
+        // A read of standard input would hold up an orderly shutdown.
+        runtime.shutdown_background();
+        Ok(code)
+    }
+    #[cfg(not(feature = "cli"))]
+    Err(
+        "This build runs only in Lambda. For the command line, build with the default features."
+            .into(),
+    )
 }

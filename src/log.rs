@@ -6,12 +6,15 @@ use std::io::Write;
 
 use serde_json::{Value as Json, json};
 
-use crate::agent::{Status, Usage};
-use crate::app::Caller;
-use crate::dynamo::Stop;
+use crate::agent::Usage;
+use crate::caller::Caller;
+use crate::coverage::Status;
 use crate::error::{Code, Error};
-use crate::execute::Claims;
-use crate::tools::Evidence;
+use crate::hint;
+use crate::query::Claims;
+use crate::tools::{self, Evidence};
+
+const MAX_QUESTION_CHARACTERS: usize = 8000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Log {
@@ -37,107 +40,114 @@ pub struct Entry<'a> {
     pub model_request_ids: &'a [String],
 }
 
+struct Metric {
+    name: &'static str,
+    unit: &'static str,
+    value: Json,
+}
+
 impl Log {
     pub fn write(self, function_name: Option<&str>, caller: &Caller, entry: &Entry) {
-        let faults = entry.calls.iter().filter_map(|call| {
-            if let Some(Stop::Fault { detail, .. }) = &call.stop {
-                Some(detail)
-            } else {
-                None
-            }
-        });
-        let details: Vec<_> = entry
-            .error
-            .and_then(|error| error.detail.as_ref())
-            .into_iter()
-            .chain(faults)
-            .collect();
-        // One write, so that lines of concurrent requests do not mix.
-        let text = || format!("{}\n", line(function_name, caller, entry, &details));
+        // It goes in one write, so that the lines of concurrent requests do not mix.
+        let line = || format!("{}\n", entry.to_json(function_name, caller));
         // A closed pipe must not fail the request.
         let _ = match self {
-            Self::Stdout => std::io::stdout().write_all(text().as_bytes()),
-            Self::Stderr => std::io::stderr().write_all(text().as_bytes()),
-            Self::Details => {
-                details
-                    .iter()
-                    .for_each(|detail| eprintln!("detail: {}", detail.escape_debug()));
-                Ok(())
-            }
+            Self::Stdout => std::io::stdout().write_all(line().as_bytes()),
+            Self::Stderr => std::io::stderr().write_all(line().as_bytes()),
+            Self::Details => entry.details().iter().try_for_each(|detail| {
+                writeln!(std::io::stderr(), "detail: {}", detail.escape_debug())
+            }),
         };
     }
 }
 
-fn line(function_name: Option<&str>, caller: &Caller, entry: &Entry, details: &[&String]) -> Json {
-    let now = jiff::Timestamp::now();
-    let is_error = entry.status.is_none()
-        && entry
-            .error
-            .is_some_and(|error| error.code.status() >= 500 || error.code == Code::RateLimited);
-    let metrics = [
-        (
-            "Questions",
-            "Count",
-            json!(u8::from(entry.question.is_some())),
-        ),
-        (
-            "Partial",
-            "Count",
-            json!(u8::from(entry.status == Some(Status::Partial))),
-        ),
-        ("Errors", "Count", json!(u8::from(is_error))),
-        ("Tokens", "Count", json!(entry.usage.tokens.total())),
-        (
-            "ReadUnits",
-            "Count",
-            json!(entry.usage.read_units.unwrap_or(0.0)),
-        ),
-        (
-            "Milliseconds",
-            "Milliseconds",
-            json!(caller.arrived.elapsed().as_millis() as u64),
-        ),
-    ];
-    let calls = entry.calls.iter().map(|call| {
-        let result = call.result.as_ref().unwrap_or(&Json::Null);
-        json!({
-            "tool": call.tool,
-            "input": call.input,
-            "error": call.error,
-            "read": result["read"],
-            "covered": result["covered"],
-            "shortfall": call.shortfall(),
-        })
-    });
-    let names = Json::from_iter(
-        metrics
+impl Entry<'_> {
+    /// What other services said of their failures.
+    fn details(&self) -> Vec<String> {
+        let of_error = self.error.and_then(|error| error.detail.clone());
+        let of_calls = self
+            .calls
             .iter()
-            .map(|(name, unit, _)| json!({"Name": name, "Unit": unit})),
-    );
-    let mut line = json!({
-        "timestamp": now,
-        "level": if is_error { "ERROR" } else { "INFO" },
-        "route": entry.route,
-        "request_id": caller.request_id,
-        "gateway_request_id": caller.gateway_request_id,
-        "model_request_ids": entry.model_request_ids,
-        "caller": caller.name,
-        "scope": entry.scope,
-        "question": entry.question.map(|question| crate::hint::shorten(question, 8000)),
-        "calls": Json::from_iter(calls),
-        "status": entry.status,
-        "reason": entry.reason,
-        "error": entry.error.map(|error| error.body()["error"].take()),
-        "details": details,
-        "usage": entry.usage,
-        "FunctionName": function_name.unwrap_or("dynask"),
-        "_aws": {
-            "Timestamp": now.as_millisecond(),
-            "CloudWatchMetrics": [{"Namespace": "dynask", "Dimensions": [["FunctionName"]], "Metrics": names}],
-        },
-    });
-    metrics
-        .into_iter()
-        .for_each(|(name, _, value)| line[name] = value);
-    line
+            .filter_map(|call| call.shortfall()?.detail);
+        let mut details: Vec<String> = of_error.into_iter().chain(of_calls).collect();
+        details.dedup();
+        details
+    }
+
+    /// Whether the request failed through no fault of its caller.
+    fn is_error(&self) -> bool {
+        self.status.is_none()
+            && self
+                .error
+                .is_some_and(|error| error.code.status() >= 500 || error.code == Code::RateLimited)
+    }
+
+    fn metrics(&self, caller: &Caller) -> [Metric; 6] {
+        let count = |name, value: Json| Metric {
+            name,
+            unit: "Count",
+            value,
+        };
+        [
+            count("Questions", u8::from(self.question.is_some()).into()),
+            count(
+                "Partial",
+                u8::from(self.status == Some(Status::Partial)).into(),
+            ),
+            count("Errors", u8::from(self.is_error()).into()),
+            count("Tokens", self.usage.tokens.total().into()),
+            count("ReadUnits", self.usage.read_units.unwrap_or(0.0).into()),
+            Metric {
+                name: "Milliseconds",
+                unit: "Milliseconds",
+                value: json!(caller.arrived.elapsed().as_millis() as u64),
+            },
+        ]
+    }
+
+    fn to_json(&self, function_name: Option<&str>, caller: &Caller) -> Json {
+        let now = jiff::Timestamp::now();
+        let metrics = self.metrics(caller);
+        let declared: Json = metrics
+            .iter()
+            .map(|metric| json!({"Name": metric.name, "Unit": metric.unit}))
+            .collect();
+        let mut line = json!({
+            "timestamp": now,
+            "level": if self.is_error() { "ERROR" } else { "INFO" },
+            "route": self.route,
+            "request_id": caller.request_id,
+            "gateway_request_id": caller.gateway_request_id,
+            "model_request_ids": self.model_request_ids,
+            "caller": caller.name,
+            "scope": self.scope,
+            "question": self.question.map(|question| hint::shorten(question, MAX_QUESTION_CHARACTERS)),
+            "calls": Json::from_iter(self.calls.iter().map(call_json)),
+            "status": self.status,
+            "reason": self.reason,
+            "error": self.error.map(|error| error.body()["error"].take()),
+            "details": self.details(),
+            "usage": self.usage,
+            "FunctionName": function_name.unwrap_or("dynask"),
+            "_aws": {
+                "Timestamp": now.as_millisecond(),
+                "CloudWatchMetrics": [{"Namespace": "dynask", "Dimensions": [["FunctionName"]], "Metrics": declared}],
+            },
+        });
+        for metric in metrics {
+            line[metric.name] = metric.value;
+        }
+        line
+    }
+}
+
+fn call_json(call: &Evidence) -> Json {
+    json!({
+        "tool": call.tool,
+        "input": call.input,
+        "error": call.error(),
+        "read": call.table().map(tools::read),
+        "covered": call.table().and_then(|table| table.coverage.only_days()).map(tools::ranges),
+        "shortfall": call.shortfall().map(|shortfall| shortfall.reason),
+    })
 }

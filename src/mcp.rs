@@ -10,7 +10,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::app::{App, Caller};
+use crate::app::App;
+use crate::caller::Caller;
 use crate::tools;
 
 pub struct Server {
@@ -44,15 +45,14 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (input, caller) = (call.arguments.unwrap_or_default().into(), (self.caller)());
-        let outcome = context
-            .ct
-            .run_until_cancelled(self.app.call_tool(&call.name, &input, &caller))
-            .await;
-        let result = match outcome
-            .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))?
-        {
-            Ok(evidence) if evidence.error.is_none() => {
+        let input = serde_json::Value::Object(call.arguments.unwrap_or_default());
+        let caller = (self.caller)();
+        let work = self.app.call_tool(&call.name, &input, &caller);
+        let Some(outcome) = context.ct.run_until_cancelled(work).await else {
+            return Err(ErrorData::internal_error("The call was cancelled.", None));
+        };
+        let result = match outcome {
+            Ok(evidence) if evidence.error().is_none() => {
                 CallToolResult::success(vec![ContentBlock::text(evidence.content())])
             }
             Ok(evidence) => CallToolResult::error(vec![ContentBlock::text(evidence.content())]),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::budget::Limits;
+use crate::bind;
+use crate::budget::{self, DEFAULT_FUNCTION_MEGABYTES, Limits};
 use crate::catalog::Catalog;
-use crate::expr;
 
+/// The config of the demo shop.
 pub const SAMPLE_CONFIG: &str = include_str!("../examples/shop.toml");
 const COMPILED_CONFIG: &str = include_str!(concat!("../", env!("DYNASK_COMPILED_CONFIG")));
 
@@ -33,6 +34,7 @@ pub struct Settings {
     pub model: String,
     pub effort: Option<String>,
     pub config: Option<PathBuf>,
+    /// Each pair is a table's name in the config, and its name in this deployment.
     pub tables: Vec<(String, String)>,
     pub demo: bool,
     pub limits: Limits,
@@ -57,96 +59,32 @@ impl Settings {
 
     /// An empty variable counts as unset, since a template cannot easily leave one out.
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let text = |name: &str| {
-            variable(name)
-                .map(|value| value.trim().to_string())
-                .filter(|value| !value.is_empty())
+        let variables = Variables { lookup: &variable };
+        let limits = read_limits(&variables)?;
+        let provider = read_provider(&variables)?;
+        let effort = read_effort(&variables)?;
+        let sign_in = read_sign_in(&variables)?;
+        let base_url = match provider {
+            Provider::Anthropic => variables.url("ANTHROPIC_BASE_URL")?,
+            Provider::Bedrock => variables.url("ANTHROPIC_BEDROCK_BASE_URL")?,
         };
-        let one_of = |name: &str, default: &str, known: &[&str]| match text(name)
-            .map(|value| value.to_lowercase())
-        {
-            Some(value) if !known.contains(&value.as_str()) => Err(format!(
-                "{name} is `{value}`. Use one of {}.",
-                known.join(", ")
-            )),
-            value => Ok(value.unwrap_or(default.into())),
-        };
-        let number = |name: &str, default: f64, least: f64| {
-            match text(name) {
-            None => Ok(default),
-            Some(value) => value.parse().ok().filter(|number| (least..=1e9).contains(number)).ok_or_else(|| {
-                format!("{name} is `{value}`. Use a plain number from {least} to 1000000000, such as {default}.")
-            }),
-        }
-        };
-        let url = |name: &str| match text(name) {
-            Some(value)
-                if !reqwest::Url::parse(&value)
-                    .is_ok_and(|url| ["http", "https"].contains(&url.scheme())) =>
-            {
-                Err(format!("{name} is no URL. Write it like https://host."))
-            }
-            value => Ok(value.map(|value| value.trim_end_matches('/').to_string())),
-        };
-        let default = Limits::default();
-        let limits = Limits {
-            timeout: Duration::from_secs_f64(number(
-                "DYNASK_TIMEOUT_SECONDS",
-                default.timeout.as_secs_f64(),
-                0.1,
-            )?),
-            gateway: Duration::from_secs_f64(number(
-                "DYNASK_GATEWAY_SECONDS",
-                default.gateway.as_secs_f64(),
-                0.1,
-            )?),
-            turns: number("DYNASK_MAX_TURNS", default.turns.into(), 2.0)? as u32,
-            tokens: number("DYNASK_MAX_TOKENS", default.tokens as f64, 1.0)? as u64,
-            read_units: number("DYNASK_MAX_READ_UNITS", default.read_units, 0.5)?,
-            read_units_per_second: number(
-                "DYNASK_READ_UNITS_PER_SECOND",
-                default.read_units_per_second,
-                0.5,
-            )?,
-        };
-        let on_bedrock =
-            one_of("DYNASK_PROVIDER", "anthropic", &["anthropic", "bedrock"])? == "bedrock";
-        let effort = one_of(
-            "DYNASK_EFFORT",
-            "low",
-            &["none", "low", "medium", "high", "xhigh", "max"],
-        )?;
-        let sign_in = match (url("DYNASK_SIGN_IN_URL")?, text("DYNASK_SIGN_IN_CLIENT_ID")) {
-            (Some(url), Some(client_id)) => Some(SignIn { url, client_id }),
-            (None, None) => None,
-            _ => {
-                return Err(
-                    "Set both DYNASK_SIGN_IN_URL and DYNASK_SIGN_IN_CLIENT_ID, or neither.".into(),
-                );
-            }
-        };
+        let tables = read_renames(&variables)?;
+        let demo = variables.one_of("DYNASK_DEMO", "0", &["0", "1", "false", "true"])?;
         Ok(Self {
-            provider: if on_bedrock {
-                Provider::Bedrock
-            } else {
-                Provider::Anthropic
-            },
-            api_key: text("ANTHROPIC_API_KEY"),
-            api_key_secret: text("DYNASK_API_KEY_SECRET"),
-            base_url: url(if on_bedrock {
-                "ANTHROPIC_BEDROCK_BASE_URL"
-            } else {
-                "ANTHROPIC_BASE_URL"
-            })?,
-            model: text("DYNASK_MODEL").unwrap_or("claude-sonnet-5-6".into()),
-            effort: Some(effort).filter(|effort| effort != "none"),
-            config: text("DYNASK_CONFIG").map(PathBuf::from),
-            tables: renames(&text("DYNASK_TABLES").unwrap_or_default())?,
-            demo: ["1", "true"]
-                .contains(&one_of("DYNASK_DEMO", "0", &["0", "1", "false", "true"])?.as_str()),
+            provider,
+            api_key: variables.text("ANTHROPIC_API_KEY"),
+            api_key_secret: variables.text("DYNASK_API_KEY_SECRET"),
+            base_url,
+            model: variables
+                .text("DYNASK_MODEL")
+                .unwrap_or("claude-sonnet-5-6".into()),
+            effort,
+            config: variables.text("DYNASK_CONFIG").map(PathBuf::from),
+            tables,
+            demo: demo == "1" || demo == "true",
             limits,
             sign_in,
-            function_name: text("AWS_LAMBDA_FUNCTION_NAME"),
+            function_name: variables.text("AWS_LAMBDA_FUNCTION_NAME"),
         })
     }
 
@@ -158,8 +96,10 @@ impl Settings {
 
     /// The checked config that these settings choose.
     pub fn catalog(&self) -> Result<Catalog, String> {
+        if self.demo {
+            return load(SAMPLE_CONFIG, "examples/shop.toml");
+        }
         let mut catalog = match &self.config {
-            _ if self.demo => return load(SAMPLE_CONFIG, "examples/shop.toml"),
             None => load(COMPILED_CONFIG, env!("DYNASK_COMPILED_CONFIG"))?,
             Some(path) => {
                 let name = path.display().to_string();
@@ -176,17 +116,142 @@ impl Settings {
 
 /// A config's text as a catalog, with its expressions checked. `name` is for errors.
 pub fn load(text: &str, name: &str) -> Result<Catalog, String> {
-    let checked =
-        Catalog::parse(text).and_then(|catalog| expr::check_config(&catalog).map(|()| catalog));
-    checked.map_err(|error| format!("{name}, {error}"))
+    let catalog = Catalog::parse(text).map_err(|error| format!("{name}, {error}"))?;
+    bind::check_config(&catalog).map_err(|error| format!("{name}, {error}"))?;
+    Ok(catalog)
 }
 
-fn renames(text: &str) -> Result<Vec<(String, String)>, String> {
-    let each = text.split(',').filter(|pair| !pair.trim().is_empty()).map(|pair| match pair.split_once('=') {
-        Some((from, to)) if !to.trim().is_empty() => Ok((from.trim().into(), to.trim().into())),
-        _ => {
-            Err(format!("DYNASK_TABLES has `{pair}`. Write pairs such as Orders=Orders-staging, with commas between."))
+fn read_limits(variables: &Variables) -> Result<Limits, String> {
+    let default = Limits::default();
+    let megabytes = variables.number(
+        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE",
+        DEFAULT_FUNCTION_MEGABYTES,
+        1.0,
+    )?;
+    let questions_at_once = variables.number("AWS_LAMBDA_MAX_CONCURRENCY", 1.0, 1.0)?;
+    Ok(Limits {
+        timeout: variables.seconds("DYNASK_TIMEOUT_SECONDS", default.timeout)?,
+        gateway: variables.seconds("DYNASK_GATEWAY_SECONDS", default.gateway)?,
+        turns: variables.number("DYNASK_MAX_TURNS", default.turns.into(), 2.0)? as u32,
+        tokens: variables.number("DYNASK_MAX_TOKENS", default.tokens as f64, 1.0)? as u64,
+        read_units: variables.number("DYNASK_MAX_READ_UNITS", default.read_units, 0.5)?,
+        read_units_per_second: variables.number(
+            "DYNASK_READ_UNITS_PER_SECOND",
+            default.read_units_per_second,
+            0.5,
+        )?,
+        memory_bytes: budget::question_bytes(megabytes / questions_at_once),
+    })
+}
+
+fn read_provider(variables: &Variables) -> Result<Provider, String> {
+    let name = variables.one_of("DYNASK_PROVIDER", "anthropic", &["anthropic", "bedrock"])?;
+    if name == "bedrock" {
+        Ok(Provider::Bedrock)
+    } else {
+        Ok(Provider::Anthropic)
+    }
+}
+
+fn read_effort(variables: &Variables) -> Result<Option<String>, String> {
+    let levels = ["none", "low", "medium", "high", "xhigh", "max"];
+    let effort = variables.one_of("DYNASK_EFFORT", "low", &levels)?;
+    if effort == "none" {
+        Ok(None)
+    } else {
+        Ok(Some(effort))
+    }
+}
+
+fn read_sign_in(variables: &Variables) -> Result<Option<SignIn>, String> {
+    let url = variables.url("DYNASK_SIGN_IN_URL")?;
+    let client_id = variables.text("DYNASK_SIGN_IN_CLIENT_ID");
+    match (url, client_id) {
+        (Some(url), Some(client_id)) => Ok(Some(SignIn { url, client_id })),
+        (None, None) => Ok(None),
+        _ => Err("Set both DYNASK_SIGN_IN_URL and DYNASK_SIGN_IN_CLIENT_ID, or neither.".into()),
+    }
+}
+
+fn read_renames(variables: &Variables) -> Result<Vec<(String, String)>, String> {
+    let text = variables.text("DYNASK_TABLES").unwrap_or_default();
+    let mut renames = Vec::new();
+    for pair in text.split(',') {
+        if pair.trim().is_empty() {
+            continue;
         }
-    });
-    each.collect()
+        match pair.split_once('=') {
+            Some((from, to)) if !to.trim().is_empty() => {
+                renames.push((from.trim().to_string(), to.trim().to_string()));
+            }
+            _ => {
+                return Err(format!(
+                    "DYNASK_TABLES has `{pair}`. Write pairs such as Orders=Orders-staging, with commas between."
+                ));
+            }
+        }
+    }
+    Ok(renames)
+}
+
+/// Reads a variable as one kind of value. Each error names the variable and says what to write.
+struct Variables<'a> {
+    lookup: &'a dyn Fn(&str) -> Option<String>,
+}
+
+impl Variables<'_> {
+    fn text(&self, name: &str) -> Option<String> {
+        let value = (self.lookup)(name)?;
+        let value = value.trim();
+        if value.is_empty() {
+            None
+        } else {
+            Some(value.to_string())
+        }
+    }
+
+    /// One of the `known` words, which may be written in any case.
+    fn one_of(&self, name: &str, default: &str, known: &[&str]) -> Result<String, String> {
+        let Some(value) = self.text(name) else {
+            return Ok(default.to_string());
+        };
+        let value = value.to_lowercase();
+        if !known.contains(&value.as_str()) {
+            return Err(format!(
+                "{name} is `{value}`. Use one of {}.",
+                known.join(", ")
+            ));
+        }
+        Ok(value)
+    }
+
+    fn number(&self, name: &str, default: f64, least: f64) -> Result<f64, String> {
+        let Some(value) = self.text(name) else {
+            return Ok(default);
+        };
+        match value.parse::<f64>() {
+            Ok(number) if (least..=1e9).contains(&number) => Ok(number),
+            _ => Err(format!(
+                "{name} is `{value}`. Use a plain number from {least} to 1000000000, such as {default}."
+            )),
+        }
+    }
+
+    fn seconds(&self, name: &str, default: Duration) -> Result<Duration, String> {
+        let seconds = self.number(name, default.as_secs_f64(), 0.1)?;
+        Ok(Duration::from_secs_f64(seconds))
+    }
+
+    /// An HTTP or HTTPS URL, without a slash at its end.
+    fn url(&self, name: &str) -> Result<Option<String>, String> {
+        let Some(value) = self.text(name) else {
+            return Ok(None);
+        };
+        let is_http =
+            reqwest::Url::parse(&value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        if !is_http {
+            return Err(format!("{name} is no URL. Write it like https://host."));
+        }
+        Ok(Some(value.trim_end_matches('/').to_string()))
+    }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
-use dynask::app::Services;
-use dynask::net::Net;
-use dynask::value::Number;
+use dynask::bench_support::Net;
+use dynask::bench_support::Number;
+use dynask::bench_support::Services;
 use futures::{StreamExt, stream};
 use jiff::ToSpan;
 use jiff::civil::Date;

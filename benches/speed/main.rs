@@ -271,7 +271,7 @@ async fn each_way_in(services: &Services) {
 }
 
 fn main() {
-    if dynask::settings::runs_in_lambda() {
+    if dynask::bench_support::runs_in_lambda() {
         return baseline::serve();
     }
     let word = std::env::args()

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use axum::routing::post;
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use dynask::demo::{Emulator, script, table_schema, typed};
-use dynask::net::Net;
-use dynask::settings::SAMPLE_CONFIG;
+use dynask::bench_support::Net;
+use dynask::bench_support::SAMPLE_CONFIG;
+use dynask::bench_support::{Emulator, events, table_schema, typed};
 use fastrand::Rng;
 use jiff::civil::{Date, date};
 use jiff::{SignedDuration, ToSpan};
@@ -138,7 +138,7 @@ async fn model(body: String) -> String {
         ),
     };
     match request["stream"].as_bool() {
-        Some(true) => script::events(&[block], stop_reason, &json!({})).concat(),
+        Some(true) => events(&[block], stop_reason, &json!({})).concat(),
         _ => json!({"content": [block], "stop_reason": stop_reason}).to_string(),
     }
 }

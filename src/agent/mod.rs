@@ -1,5 +1,6 @@
 //! The tool loop: Claude chooses calls, the tools compute, Claude words the answer, and code labels it.
 
+mod calls;
 mod figures;
 mod notice;
 mod reply;
@@ -8,23 +9,22 @@ mod step;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use futures::future::join_all;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
-pub use figures::{mentions, unverified};
-pub use reply::{Reply, Status, Usage};
+#[cfg(feature = "cli")]
+pub use figures::mentions;
+pub use figures::unverified;
+pub use reply::{Reply, Usage};
 pub use request::{Call, MAX_BODY_BYTES, Request, read_body, too_large};
 use request::{Choice, user_message};
 use step::{Ending, Situation, Step, next_step};
 
 use crate::budget::{Limit, Limits};
-use crate::claude::{Allowance, Claude, MIN_OUTPUT_TOKENS, Prefix, Prompt, Text, ToolCall, Turn};
+use crate::claude::{Allowance, Claude, MIN_OUTPUT_TOKENS, Prefix, Prompt, Text, Turn};
 use crate::error::{Code, Error};
-use crate::execute::Failure;
 use crate::tools::{Evidence, Session, Tools};
 
-const MAX_CALLS_A_TURN: usize = 16;
 /// Kept for a further round's call and result, before the closing turn that would follow it.
 const ROUND_TOKENS: u64 = 3000;
 /// Digits and Japanese take a token for every two or three bytes.
@@ -71,14 +71,23 @@ pub struct Conversation<'a> {
     progress: Progress<'a>,
     /// Only ever appended to: a thinking block is bound to all that came before it.
     messages: Vec<Json>,
-    /// The tokens of the messages up to some point, as the API counted them, and that point.
-    counted: (u64, usize),
+    counted: Counted,
+    /// The limit that made a turn the closing one.
+    closed_by: Option<Limit>,
+    /// Some call of the latest round gave no result, and Claude has not tried again since.
+    last_round_failed: bool,
     has_text_on_screen: AtomicBool,
     pub turns: u32,
     pub evidence: Vec<Evidence>,
     pub allowance: Allowance,
     /// The model's failure, if the reply was made without it.
     pub fault: Option<Error>,
+}
+
+/// How many tokens the first messages are, as the API counted them. Later ones are estimated.
+struct Counted {
+    messages: usize,
+    tokens: u64,
 }
 
 impl<'a> Conversation<'a> {
@@ -93,8 +102,13 @@ impl<'a> Conversation<'a> {
             session,
             request,
             progress,
-            messages: request.messages(session.catalog, session.now),
-            counted: (agent.prefix.bytes() as u64 / 3, 0),
+            messages: request.messages(session.access.catalog, session.now),
+            counted: Counted {
+                messages: 0,
+                tokens: agent.prefix.bytes() as u64 / 3,
+            },
+            closed_by: None,
+            last_round_failed: false,
             has_text_on_screen: AtomicBool::new(false),
             turns: 0,
             evidence: Vec::new(),
@@ -104,47 +118,36 @@ impl<'a> Conversation<'a> {
     }
 
     pub async fn answer(&mut self, request_id: &str) -> Result<Reply, Error> {
-        let (ending, limit) = self.converse().await;
-        if !matches!(ending, Ending::Answered(_) | Ending::Short(..)) {
+        let ending = self.converse().await;
+        if !matches!(ending, Ending::Answered(_) | Ending::Short { .. }) {
             self.show(Text::Withdrawn);
         }
-        self.reply(ending, limit, request_id)
+        self.reply(ending, request_id)
     }
 
-    async fn converse(&mut self) -> (Ending, Option<Limit>) {
-        let (mut has_asked_again, mut closing) = (false, None);
+    async fn converse(&mut self) -> Ending {
+        let mut has_asked_again = false;
         loop {
-            if closing.is_none() {
-                closing = self.limit_reached();
-                self.messages
-                    .extend(closing.map(|_| user_message([CLOSING.into()])));
+            if self.closed_by.is_none()
+                && let Some(limit) = self.limit_reached()
+            {
+                self.closed_by = Some(limit);
+                self.messages.push(user_message([CLOSING.into()]));
             }
-            let tools_are_off = closing.is_some()
-                || self
-                    .request
-                    .tool_choice
-                    .as_ref()
-                    .is_some_and(|c| c.kind == Choice::None);
-            let turn = match self.call_model(tools_are_off).await {
+            let turn = match self.call_model().await {
                 Ok(turn) => turn,
-                Err(error) => return (Ending::Failed(error), closing),
+                Err(error) => return Ending::Failed(error),
             };
-            let may_ask_again = !has_asked_again && self.turns < self.agent.limits.turns;
-            match next_step(
-                &turn,
-                Situation {
-                    unmet_demand: self.unmet_demand(),
-                    tools_are_off,
-                    may_ask_again,
-                },
-            ) {
-                Step::End(ending) => return (ending, closing),
+            let situation = Situation {
+                unmet_demand: self.unmet_demand(),
+                tools_are_off: self.tools_are_off(),
+                may_ask_again: !has_asked_again && self.turns < self.agent.limits.turns,
+            };
+            match next_step(&turn, situation) {
+                Step::End(ending) => return ending,
                 Step::RunTools => {
                     self.show(Text::Withdrawn);
-                    let results = self.run_tools(&turn).await;
-                    self.append(turn);
-                    self.messages
-                        .push(json!({"role": "user", "content": results}));
+                    self.run_tools(turn).await;
                 }
                 Step::Prompt(text) => {
                     self.show(Text::Withdrawn);
@@ -161,41 +164,52 @@ impl<'a> Conversation<'a> {
 
     /// The limit that makes the next turn the closing one.
     fn limit_reached(&self) -> Option<Limit> {
+        let limits = &self.agent.limits;
+        let some_read_was_cut = || self.evidence.iter().any(Evidence::may_pass);
         let two_more_turns = 2 * (self.input_tokens() + MIN_OUTPUT_TOKENS) + ROUND_TOKENS;
-        match () {
-            () if self.turns == 0 => None,
-            () if Instant::now() >= self.session.deadline.reads => Some(Limit::Time),
-            () if self.session.meter.used() >= self.agent.limits.read_units
-                && self.evidence.iter().any(|e| e.stop.is_some()) =>
-            {
-                Some(Limit::ReadUnits)
-            }
-            () if self.turns + 1 >= self.agent.limits.turns => Some(Limit::Turns),
-            () if self.allowance.tokens_left() < two_more_turns => Some(Limit::Tokens),
-            () => None,
+        if self.turns == 0 {
+            None
+        } else if Instant::now() >= self.session.deadline.reads {
+            Some(Limit::Time)
+        } else if self.session.meter.used() >= limits.read_units && some_read_was_cut() {
+            Some(Limit::ReadUnits)
+        } else if self.turns + 1 >= limits.turns {
+            Some(Limit::Turns)
+        } else if self.allowance.tokens_left() < two_more_turns {
+            Some(Limit::Tokens)
+        } else {
+            None
         }
     }
 
     fn input_tokens(&self) -> u64 {
-        let (tokens, messages) = self.counted;
-        tokens
-            + self.messages[messages..]
-                .iter()
-                .map(|message| message.to_string().len() as u64 / BYTES_A_TOKEN)
-                .sum::<u64>()
+        let uncounted = &self.messages[self.counted.messages..];
+        let bytes: usize = uncounted
+            .iter()
+            .map(|message| message.to_string().len())
+            .sum();
+        self.counted.tokens + bytes as u64 / BYTES_A_TOKEN
     }
 
     fn unmet_demand(&self) -> Option<String> {
-        let name = self.request.tool_choice.as_ref()?.name.as_ref();
-        self.request.demand().filter(|_| {
-            !self
-                .evidence
-                .iter()
-                .any(|call| name.is_none_or(|name| *name == call.tool))
-        })
+        let wanted = &self.request.tool_choice.as_ref()?.name;
+        let is_met = self
+            .evidence
+            .iter()
+            .any(|call| wanted.as_ref().is_none_or(|name| *name == call.tool));
+        if is_met { None } else { self.request.demand() }
     }
 
-    async fn call_model(&mut self, tools_are_off: bool) -> Result<Turn, Error> {
+    fn tools_are_off(&self) -> bool {
+        self.closed_by.is_some()
+            || self
+                .request
+                .tool_choice
+                .as_ref()
+                .is_some_and(|choice| choice.kind == Choice::None)
+    }
+
+    async fn call_model(&mut self) -> Result<Turn, Error> {
         if Instant::now() >= self.allowance.deadline {
             return Err(Code::Timeout.with("The time was up before Claude could be asked."));
         }
@@ -204,10 +218,12 @@ impl<'a> Conversation<'a> {
             .tool_choice
             .as_ref()
             .is_some_and(|choice| choice.disable_parallel_tool_use);
-        let tool_choice = match (tools_are_off, one_at_a_time) {
-            (true, _) => json!({"type": "none"}),
-            (false, true) => json!({"type": "auto", "disable_parallel_tool_use": true}),
-            (false, false) => json!({"type": "auto"}),
+        let tool_choice = if self.tools_are_off() {
+            json!({"type": "none"})
+        } else if one_at_a_time {
+            json!({"type": "auto", "disable_parallel_tool_use": true})
+        } else {
+            json!({"type": "auto"})
         };
         let prompt = Prompt {
             prefix: &self.agent.prefix,
@@ -228,78 +244,28 @@ impl<'a> Conversation<'a> {
     fn append(&mut self, turn: Turn) {
         self.messages
             .push(json!({"role": "assistant", "content": turn.content}));
-        self.counted = (turn.tokens.total(), self.messages.len());
+        self.counted = Counted {
+            messages: self.messages.len(),
+            tokens: turn.tokens.total(),
+        };
     }
 
-    /// Runs a turn's calls at once. One that is the same as another, or as an earlier one that ran to its end, is not run again.
-    async fn run_tools(&mut self, turn: &Turn) -> Vec<Json> {
-        let calls = &turn.calls();
-        let is_same = |a: &ToolCall, tool: &str, input: &Json| a.name == tool && a.input == input;
-        calls.iter().for_each(|call| {
-            (self.progress)(Event::ToolCall {
-                id: call.id,
-                tool: call.name,
-                input: call.input,
-            })
-        });
-        let first_like = |call: &ToolCall| {
-            calls
-                .iter()
-                .position(|other| is_same(call, other.name, other.input))
-                .unwrap_or(0)
-        };
-        let this = &*self;
-        let runs = calls.iter().enumerate().map(|(at, call)| async move {
-            if first_like(call) != at {
-                return None;
-            }
-            let evidence = match this
-                .evidence
-                .iter()
-                .find(|done| done.stop.is_none() && is_same(call, &done.tool, &done.input))
-            {
-                Some(done) => Evidence {
-                    items_read: None,
-                    read_units: None,
-                    ..done.clone()
-                },
-                None if at < MAX_CALLS_A_TURN => {
-                    this.agent
-                        .tools
-                        .call(call.name, call.input, this.session)
-                        .await
-                }
-                None => Evidence::new(
-                    call.name,
-                    call.input,
-                    Err(Failure::Input(format!(
-                        "Make at most {MAX_CALLS_A_TURN} calls at once; use group_by."
-                    ))),
-                ),
-            };
-            for twin in calls.iter().filter(|twin| first_like(twin) == at) {
-                (this.progress)(Event::ToolResult {
-                    id: twin.id,
-                    evidence: &evidence,
-                });
-            }
-            Some(evidence)
-        });
-        let outcomes = join_all(runs).await;
-        // Each result gets an equal share of the tokens that leave room for a closing turn.
-        let spare = self
+    async fn run_tools(&mut self, turn: Turn) {
+        let calls = turn.calls();
+        let evidence = self.run_calls(&calls).await;
+        // The results share the tokens that leave room for a closing turn.
+        let spare_tokens = self
             .allowance
             .tokens_left()
             .saturating_sub(turn.tokens.total() + 2 * MIN_OUTPUT_TOKENS);
-        let share = (spare * BYTES_A_TOKEN) as usize / calls.len();
-        let results = calls.iter().filter_map(|call| {
-            let evidence = outcomes[first_like(call)].as_ref()?;
-            let (content, is_error) = (evidence.content_within(share), evidence.error.is_some());
-            Some(json!({"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": is_error}))
-        });
-        let results = results.collect();
-        self.evidence.extend(outcomes.into_iter().flatten());
-        results
+        let blocks =
+            calls::result_blocks(&calls, &evidence, (spare_tokens * BYTES_A_TOKEN) as usize);
+
+        self.last_round_failed = !evidence.iter().all(Evidence::has_result);
+        self.evidence.extend(evidence);
+        self.append(turn);
+        self.messages
+            .push(json!({"role": "user", "content": blocks}));
     }
 
     fn show(&self, text: Text) {

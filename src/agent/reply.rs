@@ -2,21 +2,14 @@
 
 use serde::Serialize;
 
+use super::notice::{self, Language};
 use super::step::Ending;
-use super::{Conversation, figures, notice};
+use super::{Conversation, unverified};
 use crate::budget::Limit;
 use crate::claude::Tokens;
+use crate::coverage::{Reason, Status};
 use crate::error::{Code, Error};
 use crate::tools::Evidence;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Complete,
-    Partial,
-    Refused,
-    Unverified,
-}
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Usage {
@@ -31,7 +24,7 @@ pub struct Usage {
 pub struct Reply {
     pub answer: String,
     pub status: Status,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     /// The words that `answer` starts with, unless it is complete.
     pub notice: Option<String>,
     pub unverified_figures: Vec<String>,
@@ -41,76 +34,57 @@ pub struct Reply {
     pub request_id: String,
 }
 
+/// An answer before code has labelled it.
+#[derive(Default)]
+struct Draft {
+    text: String,
+    unverified_figures: Vec<String>,
+    /// What the way that the conversation ended counts against it.
+    reason: Option<Reason>,
+}
+
 impl Conversation<'_> {
     pub fn usage(&self) -> Usage {
-        let read_units = (!self.session.scopes.is_confined()).then(|| self.session.meter.used());
         Usage {
             model_calls: self.turns,
             tokens: self.allowance.spent(),
-            read_units,
+            read_units: (!self.session.access.is_confined()).then(|| self.session.meter.used()),
         }
     }
 
-    pub(super) fn reply(
-        &mut self,
-        ending: Ending,
-        limit: Option<Limit>,
-        request_id: &str,
-    ) -> Result<Reply, Error> {
-        let (question, today) = (
-            &self.request.question,
-            self.session
-                .catalog
-                .zone
-                .to_datetime(self.session.now)
-                .date(),
-        );
-        let check = |text: &str| figures::unverified(text, question, &self.evidence, today);
-        let is_refused = matches!(ending, Ending::Refused);
-        let (unverified_figures, text, cut) = match ending {
-            Ending::Answered(text) => (check(&text), text, None),
-            Ending::Short(text, reason) => (check(&text), text, Some(reason)),
-            Ending::Refused => (Vec::new(), String::new(), None),
-            Ending::Failed(error) if self.evidence.iter().all(|call| call.result.is_none()) => {
-                return Err(error);
-            }
-            Ending::Failed(error) => {
-                let reason = match error.code {
-                    Code::Timeout => Limit::Time.code(),
-                    Code::OverBudget => Limit::Tokens.code(),
-                    _ => "model_fault",
-                };
-                self.fault = Some(error);
-                (
-                    Vec::new(),
-                    notice::figures_alone(&self.evidence, question),
-                    Some(reason),
-                )
-            }
-        };
+    pub(super) fn reply(&mut self, ending: Ending, request_id: &str) -> Result<Reply, Error> {
+        let Draft {
+            text,
+            unverified_figures,
+            reason,
+        } = self.draft(ending)?;
         let short = self.calls_that_fell_short();
-        let (status, reason) = match short
-            .iter()
-            .find_map(|call| call.shortfall())
-            .or(cut)
-            .or(limit.map(Limit::code))
-        {
-            _ if is_refused => (Status::Refused, Some("refusal")),
-            Some(reason) => (Status::Partial, Some(reason)),
-            None if unverified_figures.is_empty() => (Status::Complete, None),
-            None => (Status::Unverified, None),
+        let reason = match reason {
+            Some(Reason::Refusal) => reason,
+            _ => (short.iter().find_map(|call| Some(call.shortfall()?.reason)))
+                .or(reason)
+                .or(self.closed_by.map(Reason::Limit))
+                .or(self.last_round_failed.then_some(Reason::FailedCalls)),
         };
-        let notice = notice::write(reason, &short, &unverified_figures, question);
+        let status = match Status::of(reason.as_ref()) {
+            Status::Complete if !unverified_figures.is_empty() => Status::Unverified,
+            status => status,
+        };
+        let notice = notice::write(
+            reason.as_ref(),
+            &short,
+            &unverified_figures,
+            Language::of(&self.request.question),
+        );
+        let answer = match &notice {
+            None => text,
+            Some(notice) if text.is_empty() => notice.clone(),
+            Some(notice) => format!("{notice}\n\n{text}"),
+        };
         Ok(Reply {
-            answer: notice
-                .iter()
-                .chain([&text])
-                .filter(|part| !part.is_empty())
-                .cloned()
-                .collect::<Vec<_>>()
-                .join("\n\n"),
+            answer,
             status,
-            reason: reason.map(String::from),
+            reason,
             notice,
             unverified_figures,
             evidence: self.evidence.clone(),
@@ -120,17 +94,79 @@ impl Conversation<'_> {
         })
     }
 
-    /// A call that later went through whole no longer counts.
-    fn calls_that_fell_short(&self) -> Vec<&Evidence> {
-        let is_whole = |call: &Evidence| call.result.is_some() && call.shortfall().is_none();
-        let is_mended = |call: &Evidence| {
-            self.evidence.iter().any(|other| {
-                other.tool == call.tool && other.input == call.input && is_whole(other)
-            })
-        };
-        self.evidence
-            .iter()
-            .filter(|call| call.shortfall().is_some() && !is_mended(call))
-            .collect()
+    /// It fails only where there is nothing at all to show.
+    fn draft(&mut self, ending: Ending) -> Result<Draft, Error> {
+        match ending {
+            Ending::Answered(text) => Ok(self.checked(text)),
+            Ending::Short { text, reason } => Ok(Draft {
+                reason: Some(reason),
+                ..self.checked(text)
+            }),
+            Ending::Refused => Ok(Draft {
+                reason: Some(Reason::Refusal),
+                ..Draft::default()
+            }),
+            Ending::Failed(error) if !self.evidence.iter().any(Evidence::has_result) => Err(error),
+            Ending::Failed(error) => {
+                let reason = match error.code {
+                    Code::Timeout => Reason::Limit(Limit::Time),
+                    Code::OverBudget => Reason::Limit(Limit::Tokens),
+                    _ => Reason::ModelFault,
+                };
+                self.fault = Some(error);
+                let text =
+                    notice::figures_alone(&self.evidence, Language::of(&self.request.question));
+                Ok(Draft {
+                    text,
+                    reason: Some(reason),
+                    ..Draft::default()
+                })
+            }
+        }
     }
+
+    fn checked(&self, text: String) -> Draft {
+        let now = self
+            .session
+            .access
+            .catalog
+            .zone
+            .to_datetime(self.session.now);
+        Draft {
+            unverified_figures: unverified(
+                &text,
+                &self.request.question,
+                &self.evidence,
+                now.date(),
+            ),
+            text,
+            reason: None,
+        }
+    }
+
+    fn calls_that_fell_short(&self) -> Vec<&Evidence> {
+        let mut short = Vec::new();
+        for (at, call) in self.evidence.iter().enumerate() {
+            if call.shortfall().is_some()
+                && !self.evidence[at..].iter().any(|later| mends(later, call))
+            {
+                short.push(call);
+            }
+        }
+        short
+    }
+}
+
+/// A call no longer counts against the reply once the same call has gone through whole. One whose range cut a period
+/// short can only be mended by another range.
+fn mends(later: &Evidence, call: &Evidence) -> bool {
+    let is_clipped = call
+        .shortfall()
+        .is_some_and(|shortfall| shortfall.reason == Reason::ClippedPeriod);
+    let is_same = if is_clipped {
+        later.input["metrics"] == call.input["metrics"]
+    } else {
+        later.input == call.input
+    };
+    later.tool == call.tool && is_same && later.has_result() && later.shortfall().is_none()
 }

@@ -24,6 +24,7 @@ pub struct Request {
     pub tool_choice: Option<ToolChoice>,
 }
 
+/// An earlier question and its answer.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"{"question": "…", "answer": "…"}"#)]
 pub struct Exchange {
@@ -59,6 +60,14 @@ pub enum Choice {
     None,
 }
 
+/// An [`Exchange`] as the model is shown it, with each part shortened.
+struct Replay {
+    question: String,
+    answer: String,
+    /// A JSON list.
+    calls: String,
+}
+
 /// Reads a JSON object from a request's body. `example` shows a right one.
 pub fn read_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Error> {
     if body.len() > MAX_BODY_BYTES {
@@ -78,14 +87,15 @@ pub fn read_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, E
     }
     let mut json = serde_json::Deserializer::from_slice(body);
     let read = serde_path_to_error::deserialize(&mut json).map_err(|error| {
-        match error.inner().is_data() {
-            true => refuse(error.to_string()),
-            false => refuse(format!("The JSON is broken: {}", error.inner())),
+        if error.inner().is_data() {
+            refuse(error.to_string())
+        } else {
+            refuse(format!("The JSON is broken: {}", error.inner()))
         }
     })?;
     json.end()
-        .map(|()| read)
-        .map_err(|error| refuse(format!("The JSON is broken: {error}")))
+        .map_err(|error| refuse(format!("The JSON is broken: {error}")))?;
+    Ok(read)
 }
 
 pub fn too_large() -> Error {
@@ -117,83 +127,114 @@ impl Request {
                 "question is over {MAX_QUESTION_CHARACTERS} characters."
             )));
         }
-        let problem = match self
-            .tool_choice
-            .as_ref()
-            .map(|choice| (choice.kind, &choice.name))
+        if let Some(choice) = &self.tool_choice
+            && let Some(problem) = choice.problem(tools)
         {
-            Some((Choice::Tool, Some(name))) => tools.position(name).err(),
-            Some((Choice::Tool, None) | (_, Some(_))) => {
-                Some("name goes with type \"tool\", and only with that.".into())
-            }
-            _ => None,
-        };
-        problem.map_or(Ok(()), |problem| {
-            Err(Code::BadRequest.with(format!("tool_choice: {problem}")))
-        })
+            return Err(Code::BadRequest.with(format!("tool_choice: {problem}")));
+        }
+        Ok(())
     }
 
     /// Current models refuse a forced `tool_choice`, so it is put in words.
     pub fn demand(&self) -> Option<String> {
-        match self
-            .tool_choice
-            .as_ref()
-            .map(|choice| (choice.kind, &choice.name))?
-        {
-            (Choice::Any, _) => Some("You must call a tool before you answer.".into()),
-            (Choice::Tool, name) => Some(format!(
-                "You must call the tool {} before you answer.",
-                name.as_ref()?
-            )),
-            (Choice::Auto | Choice::None, _) => None,
+        let choice = self.tool_choice.as_ref()?;
+        match choice.kind {
+            Choice::Any => Some("You must call a tool before you answer.".into()),
+            Choice::Tool => {
+                let name = choice.name.as_ref()?;
+                Some(format!("You must call the tool {name} before you answer."))
+            }
+            Choice::Auto | Choice::None => None,
         }
     }
 
     /// Earlier turns are plain text with no thinking, which survives midnight and a redeploy. The time goes here, not
     /// in the system prompt, so that the cached prefix never changes.
     pub fn messages(&self, catalog: &Catalog, now: Timestamp) -> Vec<Json> {
-        let (mut messages, mut opening) = (Vec::new(), Vec::new());
-        for [question, answer, calls] in self.recent_history() {
-            messages.push(user_message(opening.drain(..).chain([question])));
-            messages.push(json!({"role": "assistant", "content": [text_block(answer)]}));
-            opening.extend(
-                (calls != "[]").then(|| format!("(That answer came from these calls: {calls})")),
-            );
+        let mut messages = Vec::new();
+        // The texts of the next user message. It opens with the calls behind the answer before it.
+        let mut texts = Vec::new();
+        for earlier in self.recent_history() {
+            texts.push(earlier.question);
+            messages.push(user_message(std::mem::take(&mut texts)));
+            messages.push(json!({"role": "assistant", "content": [text_block(earlier.answer)]}));
+            if earlier.calls != "[]" {
+                texts.push(format!(
+                    "(That answer came from these calls: {})",
+                    earlier.calls
+                ));
+            }
         }
         let clock = catalog
             .zone
             .to_datetime(now)
             .strftime("%A %Y-%m-%d %H:%M")
             .to_string();
-        opening.extend([
-            format!("(It is now {clock} in {}.)", catalog.zone_name()),
-            self.question.clone(),
-        ]);
-        messages.push(user_message(opening.into_iter().chain(self.demand())));
+        texts.push(format!("(It is now {clock} in {}.)", catalog.zone_name()));
+        texts.push(self.question.clone());
+        if let Some(demand) = self.demand() {
+            texts.push(demand);
+        }
+        messages.push(user_message(texts));
         messages
     }
 
-    fn recent_history(&self) -> Vec<[String; 3]> {
-        let mut room = MAX_HISTORY_BYTES;
-        let newest_first = self
-            .history
-            .iter()
-            .flatten()
-            .rev()
-            .filter(|turn| !turn.question.trim().is_empty() && !turn.answer.trim().is_empty());
-        let texts = newest_first.take(MAX_HISTORY_TURNS).map(|turn| {
-            let calls = json!(turn.calls.as_deref().unwrap_or_default()).to_string();
-            [&turn.question, &turn.answer, &calls]
-                .map(|text| hint::shorten(text.trim(), MAX_REPLAYED_CHARACTERS))
-        });
-        let fits = |texts: &[String; 3]| {
-            room.checked_sub(texts.iter().map(String::len).sum())
-                .map(|left| room = left)
-                .is_some()
-        };
-        let mut kept: Vec<_> = texts.take_while(fits).collect();
+    /// The latest exchanges that fit the limits, oldest first.
+    fn recent_history(&self) -> Vec<Replay> {
+        let history = self.history.as_deref().unwrap_or_default();
+        let mut kept = Vec::new();
+        let mut bytes = 0;
+        for exchange in history.iter().rev() {
+            if exchange.has_blank_part() {
+                continue;
+            }
+            let replay = Replay::of(exchange);
+            bytes += replay.bytes();
+            if bytes > MAX_HISTORY_BYTES {
+                break;
+            }
+            kept.push(replay);
+            if kept.len() == MAX_HISTORY_TURNS {
+                break;
+            }
+        }
         kept.reverse();
         kept
+    }
+}
+
+impl ToolChoice {
+    fn problem(&self, tools: &crate::tools::Tools) -> Option<String> {
+        match (self.kind, &self.name) {
+            (Choice::Tool, Some(name)) => tools.position(name).err(),
+            (Choice::Tool, None) | (_, Some(_)) => {
+                Some("name goes with type \"tool\", and only with that.".into())
+            }
+            (_, None) => None,
+        }
+    }
+}
+
+impl Exchange {
+    /// The API refuses a blank text block.
+    fn has_blank_part(&self) -> bool {
+        self.question.trim().is_empty() || self.answer.trim().is_empty()
+    }
+}
+
+impl Replay {
+    fn of(exchange: &Exchange) -> Self {
+        let shorten = |text: &str| hint::shorten(text.trim(), MAX_REPLAYED_CHARACTERS);
+        let calls = json!(exchange.calls.as_deref().unwrap_or_default()).to_string();
+        Self {
+            question: shorten(&exchange.question),
+            answer: shorten(&exchange.answer),
+            calls: shorten(&calls),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.question.len() + self.answer.len() + self.calls.len()
     }
 }
 

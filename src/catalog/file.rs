@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::value::{Measure, Type};
+
 pub type Text = Spanned<String>;
 /// Attribute names and their key templates, in key order.
 pub type Templates = IndexMap<String, Text>;
@@ -35,6 +37,7 @@ pub struct Dataset {
     pub only: IndexMap<String, String>,
     #[serde(default)]
     pub except: IndexMap<String, Texts>,
+    /// It has no effect, since every list of partitions is checked. Files that hold it must still load.
     #[serde(default)]
     pub probe: bool,
     pub confirm: Option<Text>,
@@ -66,6 +69,7 @@ pub struct Field {
     pub attribute: Option<Texts>,
     pub stored: Option<Text>,
     pub zone: Option<Text>,
+    pub unit: Option<Measure>,
     pub prefix: Option<String>,
     pub part: Option<std::num::NonZeroUsize>,
     pub default: Option<Spanned<toml::Value>>,
@@ -75,6 +79,7 @@ pub struct Field {
     #[serde(default)]
     pub parameter: bool,
     pub required: Option<bool>,
+    pub future: Option<bool>,
     pub day_of: Option<Text>,
 }
 
@@ -86,6 +91,25 @@ pub enum FieldType {
     Bool,
     Date,
     Time,
+}
+
+impl From<FieldType> for Type {
+    fn from(ty: FieldType) -> Self {
+        match ty {
+            FieldType::Text => Self::Text,
+            FieldType::Number => Self::Number,
+            FieldType::Bool => Self::Bool,
+            FieldType::Date => Self::Date,
+            FieldType::Time => Self::Time,
+        }
+    }
+}
+
+/// A value as text, without the quotes of a string.
+pub fn plain_text(value: &toml::Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }
 
 /// An attribute's name or, since a dot is part of a name, the names down to a nested one. Or one pattern, or several.
@@ -102,6 +126,14 @@ impl Texts {
             Self::One(text) => std::slice::from_ref(text),
             Self::Several(texts) => texts,
         }
+    }
+
+    pub fn as_path(&self) -> Result<Vec<String>, String> {
+        let names = self.each();
+        if names.is_empty() || names.iter().any(String::is_empty) {
+            return Err("An attribute needs a name.".into());
+        }
+        Ok(names.to_vec())
     }
 }
 
@@ -130,6 +162,5 @@ pub struct Index {
     pub projects: Option<Vec<String>>,
     #[serde(rename = "where")]
     pub condition: Option<Text>,
-
     pub confirm: Option<Text>,
 }

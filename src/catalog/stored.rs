@@ -23,6 +23,12 @@ pub enum Spelling {
 }
 
 impl Spelling {
+    /// The [`Spelling::precision`] of a year, a month, a day and a second.
+    pub const YEAR: usize = 1;
+    pub const MONTH: usize = 2;
+    pub const DAY: usize = 3;
+    pub const SECOND: usize = 6;
+
     pub fn parse(name: &str, zone: Option<TimeZone>) -> Result<Self, String> {
         let (pattern, zone) = match name {
             "epoch_seconds" => return Ok(Self::Epoch { digits: 0 }),
@@ -55,7 +61,7 @@ impl Spelling {
     /// How many of year, month, day, hour, minute and second the text gives; `None` unless it sorts as time does.
     pub fn precision(&self) -> Option<usize> {
         let Self::Pattern { pattern, .. } = self else {
-            return Some(6);
+            return Some(Self::SECOND);
         };
         let expanded = pattern.replace("%F", ISO_DATE).replace("%T", "%H:%M:%S");
         let units: String = expanded

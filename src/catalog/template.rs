@@ -2,10 +2,18 @@
 
 use jiff::tz::TimeZone;
 
-use super::{ColumnId, Dataset, Spelling};
+use super::ColumnId;
+use super::dataset::Dataset;
+use super::stored::Spelling;
 use crate::value::Type;
 
-const MAX_SHARDS: u32 = 1000;
+/// One key attribute of a table or an index.
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub attribute: String,
+    pub is_number: bool,
+    pub pieces: Vec<Piece>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
@@ -20,95 +28,127 @@ pub enum Piece {
         column: ColumnId,
         spelling: Spelling,
     },
+    /// A shard's number, padded with zeros to `width`.
     Shard {
-        first: u32,
-        last: u32,
+        shards: Shards,
         width: usize,
     },
     /// `{*}`: text that no field explains.
     Unknown,
 }
 
-/// One key attribute of a table or an index.
-#[derive(Clone, Debug)]
-pub struct Template {
-    pub attribute: String,
-    pub is_number: bool,
-    pub pieces: Vec<Piece>,
+/// A range of shard numbers, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shards {
+    pub first: u32,
+    pub last: u32,
+}
+
+impl Shards {
+    /// Every shard's number is below this.
+    pub const LIMIT: u32 = 1000;
+
+    pub fn count(self) -> u32 {
+        self.last - self.first + 1
+    }
 }
 
 impl Template {
-    pub(super) fn parse(
-        attribute: &str,
-        text: &str,
-        is_number: bool,
-        dataset: &Dataset,
-    ) -> Result<Self, String> {
-        let (mut pieces, mut rest) = (Vec::new(), text);
-        while !rest.is_empty() {
-            let (literal, after) = rest
-                .split_once('{')
-                .map_or((rest, None), |(literal, after)| (literal, Some(after)));
-            if literal.contains('}') {
-                return Err(format!("`{text}` has a }} with no {{ before it."));
-            }
-            pieces.extend((!literal.is_empty()).then(|| Piece::Literal(literal.into())));
-            let Some(after) = after else { break };
-            let (blank, after) = after
-                .split_once('}')
-                .ok_or_else(|| format!("`{text}` has a {{ with no }}."))?;
-            pieces.push(parse_blank(blank.trim(), dataset)?);
-            rest = after;
-        }
-        if pieces.is_empty() {
-            return Err(format!(
-                "The template of {attribute} is empty. Write a constant or a blank such as {{id}}."
-            ));
-        }
-        Ok(Self {
-            attribute: attribute.into(),
-            is_number,
-            pieces,
-        })
-    }
-
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
         self.pieces.iter().filter_map(|piece| match piece {
             Piece::Field { column, .. } | Piece::Moment { column, .. } => Some(*column),
             _ => None,
         })
     }
+
+    /// Its fixed texts, in the form of a pattern that has anything between one and the next.
+    pub fn stretches(&self) -> Vec<String> {
+        let mut stretches = Vec::new();
+        let mut stretch = String::new();
+        for piece in &self.pieces {
+            match piece {
+                Piece::Literal(text) => stretch += text,
+                _ => stretches.push(std::mem::take(&mut stretch)),
+            }
+        }
+        stretches.push(stretch);
+        stretches
+    }
+}
+
+pub(super) fn parse_pieces(text: &str, dataset: &Dataset) -> Result<Vec<Piece>, String> {
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        if let Some(opened) = rest.strip_prefix('{') {
+            let Some((blank, after)) = opened.split_once('}') else {
+                return Err(format!("`{text}` has a {{ with no }}."));
+            };
+            pieces.push(parse_blank(blank.trim(), dataset)?);
+            rest = after;
+        } else {
+            let (literal, after) = rest.split_at(rest.find('{').unwrap_or(rest.len()));
+            if literal.contains('}') {
+                return Err(format!("`{text}` has a }} with no {{ before it."));
+            }
+            pieces.push(Piece::Literal(literal.into()));
+            rest = after;
+        }
+    }
+    Ok(pieces)
 }
 
 fn parse_blank(blank: &str, dataset: &Dataset) -> Result<Piece, String> {
     if blank == "*" {
         return Ok(Piece::Unknown);
     }
-    if let Some((from, to)) = blank.split_once("..") {
-        return match (from.parse::<u32>(), to.parse::<u32>()) {
-            (Ok(first), Ok(last)) if first <= last && last < MAX_SHARDS => Ok(Piece::Shard {
-                first,
-                last,
-                width: if from.starts_with('0') { from.len() } else { 0 },
-            }),
-            _ => Err(format!(
-                "{{{blank}}} is no range of shards. Write both ends, below {MAX_SHARDS}, as in {{0..9}}."
-            )),
-        };
+    if let Some((first, last)) = blank.split_once("..") {
+        return parse_shards(first, last).ok_or_else(|| {
+            let limit = Shards::LIMIT;
+            format!(
+                "{{{blank}}} is no range of shards. Write both ends, below {limit}, as in {{0..9}}."
+            )
+        });
     }
-    let (name, format) = blank
-        .split_once(':')
-        .map_or((blank, None), |(name, format)| (name, Some(format)));
+    match blank.split_once(':') {
+        Some((name, format)) => formatted_field(name, format, dataset),
+        None => field_as_stored(blank, dataset),
+    }
+}
+
+fn parse_shards(first: &str, last: &str) -> Option<Piece> {
+    let shards = Shards {
+        first: first.parse().ok()?,
+        last: last.parse().ok()?,
+    };
+    let width = if first.starts_with('0') {
+        first.len()
+    } else {
+        0
+    };
+    (shards.first <= shards.last && shards.last < Shards::LIMIT)
+        .then_some(Piece::Shard { shards, width })
+}
+
+fn field_as_stored(name: &str, dataset: &Dataset) -> Result<Piece, String> {
     let column = dataset.stored_field(name)?;
-    let (ty, stored) = (dataset.columns[column].ty, dataset.columns[column].stored());
-    let own_spelling = stored.and_then(|stored| stored.spelling.clone());
-    match (format, own_spelling) {
-        (None, Some(spelling)) => Ok(Piece::Moment { column, spelling }),
-        (None, None) if stored.is_some_and(|stored| stored.cents) => Err(format!(
+    let stored = dataset.columns[column].stored();
+    if let Some(spelling) = stored.and_then(|stored| stored.spelling.clone()) {
+        return Ok(Piece::Moment { column, spelling });
+    }
+    if stored.is_some_and(|stored| stored.cents) {
+        return Err(format!(
             "{name} is stored in cents, which a key cannot hold. Write {{*}} in its place."
-        )),
-        (None, None) => Ok(Piece::Field { column, width: 0 }),
-        (Some(format), None) => match format
+        ));
+    }
+    Ok(Piece::Field { column, width: 0 })
+}
+
+fn formatted_field(name: &str, format: &str, dataset: &Dataset) -> Result<Piece, String> {
+    let column = dataset.stored_field(name)?;
+    let ty = dataset.columns[column].ty;
+    if !ty.has_day() {
+        return match format
             .strip_prefix('0')
             .and_then(|width| width.parse::<u8>().ok())
         {
@@ -119,40 +159,93 @@ fn parse_blank(blank: &str, dataset: &Dataset) -> Result<Piece, String> {
             None => Err(format!(
                 "{name} is no date or time, so it takes only a width, as in {{{name}:06}}."
             )),
-        },
-        (Some(format), Some(_)) => {
-            let (format, zone) = match format.split_once('@') {
-                Some((format, zone)) => (format, Some(zone_named(zone)?)),
-                None => (format, None),
-            };
-            let spelling = Spelling::parse(format, zone)?;
-            if ty == Type::Date && matches!(spelling, Spelling::Epoch { .. }) {
-                return Err(format!(
-                    "{name} is a date, and an epoch needs a field of type time."
-                ));
-            }
-            Ok(Piece::Moment { column, spelling })
-        }
+        };
     }
+    let spelling = match format.split_once('@') {
+        Some((format, zone)) => Spelling::parse(format, Some(zone_named(zone)?))?,
+        None => Spelling::parse(format, None)?,
+    };
+    if ty == Type::Date && matches!(spelling, Spelling::Epoch { .. }) {
+        return Err(format!(
+            "{name} is a date, and an epoch needs a field of type time."
+        ));
+    }
+    Ok(Piece::Moment { column, spelling })
 }
 
 pub fn zone_named(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(if name == "JST" { "Asia/Tokyo" } else { name })
-        .ok()
-        .filter(|zone| !zone.is_unknown())
-        .ok_or_else(|| {
-            let names: Vec<String> = jiff::tz::db()
-                .available()
-                .map(|name| name.to_string())
-                .collect();
-            let likeness = |known: &&String| {
-                let city = known.rsplit('/').next().unwrap_or_default();
-                strsim::jaro(name, known).max(strsim::jaro(name, city))
-            };
-            let nearest = names
-                .iter()
-                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-                .map_or("UTC", String::as_str);
-            format!("`{name}` is no time zone. Use an IANA name; the nearest is {nearest}.")
-        })
+    let iana_name = if name == "JST" { "Asia/Tokyo" } else { name };
+    match TimeZone::get(iana_name) {
+        Ok(zone) if !zone.is_unknown() => Ok(zone),
+        _ => Err(format!(
+            "`{name}` is no time zone. Use an IANA name; the nearest is {}.",
+            nearest_zone(name)
+        )),
+    }
+}
+
+fn nearest_zone(name: &str) -> String {
+    let likeness = |known: &str| {
+        let city = known.rsplit('/').next().unwrap_or_default();
+        strsim::jaro(name, known).max(strsim::jaro(name, city))
+    };
+    let known = jiff::tz::db().available().map(|name| name.to_string());
+    known
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or("UTC".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Catalog;
+
+    fn pieces(text: &str) -> Result<Vec<Piece>, String> {
+        let config = "timezone = 'UTC'
+            [datasets.d]
+            table = 'T'
+            scan = true
+            fields = { id.type = 'number', day.type = 'date' }";
+        parse_pieces(text, &Catalog::parse(config).unwrap().datasets[0])
+    }
+
+    #[test]
+    fn text_and_blanks_take_turns() {
+        let expected = [
+            Piece::Literal("O#".into()),
+            Piece::Field {
+                column: 0,
+                width: 6,
+            },
+            Piece::Literal("#".into()),
+            Piece::Shard {
+                shards: Shards { first: 0, last: 15 },
+                width: 2,
+            },
+            Piece::Unknown,
+        ];
+        assert_eq!(pieces("O#{id:06}#{00..15}{ * }").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_blank_parts_two_stretches() {
+        let template = Template {
+            attribute: "PK".into(),
+            is_number: false,
+            pieces: pieces("A#{id}#B").unwrap(),
+        };
+        assert_eq!(template.stretches(), ["A#", "#B"]);
+    }
+
+    #[test]
+    fn a_slip_is_named() {
+        for (text, problem) in [
+            ("a}", "has a } with no {"),
+            ("{0..1000}", "below 1000"),
+            ("{id:%Y}", "takes only a width"),
+            ("{day:epoch_millis}", "an epoch needs a field of type time"),
+        ] {
+            assert!(pieces(text).unwrap_err().contains(problem), "{text}");
+        }
+    }
 }

@@ -1,52 +1,39 @@
 //! Who we are to the model's service: an API key, one kept in Secrets Manager, or the function's role.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use aws_config::SdkConfig;
-use aws_config::timeout::TimeoutConfig;
 use aws_credential_types::provider::ProvideCredentials;
-use aws_sdk_secretsmanager::error::ProvideErrorMetadata;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use bytes::Bytes;
 use http::{HeaderValue, Request};
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 
+use super::secret::Secret;
 use crate::error::{Code, Error};
 use crate::net::{NetError, describe};
 use crate::settings::{Provider, Settings};
 
-const KEEP_SECRET_FOR: Duration = Duration::from_secs(3600);
-
 pub enum Auth {
     Key(String),
-    Secret {
-        client: aws_sdk_secretsmanager::Client,
-        id: String,
-        known: Mutex<Option<(String, Instant)>>,
-    },
+    Secret(Secret),
     Role(Box<SdkConfig>),
     Missing,
 }
 
 impl Auth {
     pub fn new(settings: &Settings, aws: &SdkConfig) -> Self {
-        match (
-            settings.provider,
-            &settings.api_key,
-            &settings.api_key_secret,
-        ) {
-            (Provider::Bedrock, ..) => Self::Role(Box::new(aws.clone())),
-            (_, _, Some(id)) => Self::Secret {
-                client: secrets_client(aws),
-                id: id.clone(),
-                known: Mutex::default(),
-            },
-            (_, Some(key), _) => Self::Key(key.clone()),
-            _ => Self::Missing,
+        if settings.provider == Provider::Bedrock {
+            Self::Role(Box::new(aws.clone()))
+        } else if let Some(id) = &settings.api_key_secret {
+            Self::Secret(Secret::new(aws, id))
+        } else if let Some(key) = &settings.api_key {
+            Self::Key(key.clone())
+        } else {
+            Self::Missing
         }
     }
 
+    /// Adds the key or a signature. A signature covers the headers and the body, so neither may change afterwards.
     pub async fn authorize(&self, request: &mut Request<Bytes>) -> Result<(), Error> {
         if let Self::Role(aws) = self {
             let failed = Code::Misconfigured.with(
@@ -56,29 +43,19 @@ impl Auth {
                 .await
                 .map_err(|error| failed.because(describe(&*error)));
         }
-        let unusable = |_| {
+        let key = self.key().await?;
+        let mut header = HeaderValue::try_from(key).map_err(|_| {
             Code::Misconfigured.with("The API key has characters that no key has. Store it again.")
-        };
-        let mut key = HeaderValue::try_from(self.key().await?).map_err(unusable)?;
-        key.set_sensitive(true);
-        request.headers_mut().insert("x-api-key", key);
+        })?;
+        header.set_sensitive(true);
+        request.headers_mut().insert("x-api-key", header);
         Ok(())
     }
 
     pub async fn key(&self) -> Result<String, Error> {
         match self {
             Self::Key(key) => Ok(key.clone()),
-            Self::Secret { client, id, known } => {
-                let mut known = known.lock().await;
-                if let Some((key, _)) = known.as_ref().filter(|(_, fetched)| fetched.elapsed() < KEEP_SECRET_FOR) {
-                    return Ok(key.clone());
-                }
-                // A key that has not been refused outlasts a failed refresh.
-                let key = Box::pin(fetch_secret(client, id))
-                    .await
-                    .or_else(|error| known.take().map(|(key, _)| key).ok_or(error))?;
-                Ok(known.insert((key, Instant::now())).0.clone())
-            }
+            Self::Secret(secret) => secret.key().await,
             Self::Role(_) | Self::Missing => Err(Code::Misconfigured.with(
                 "There is no API key. Set ANTHROPIC_API_KEY or DYNASK_API_KEY_SECRET, or DYNASK_PROVIDER=bedrock.",
             )),
@@ -87,63 +64,12 @@ impl Auth {
 
     /// Drops a key that was refused, and says whether another can be had.
     pub async fn forget_key(&self) -> bool {
-        let Self::Secret { known, .. } = self else {
+        let Self::Secret(secret) = self else {
             return false;
         };
-        *known.lock().await = None;
+        secret.forget().await;
         true
     }
-}
-
-fn secrets_client(aws: &SdkConfig) -> aws_sdk_secretsmanager::Client {
-    let timeouts = TimeoutConfig::builder()
-        .operation_attempt_timeout(Duration::from_millis(1500))
-        .operation_timeout(Duration::from_secs(4));
-    aws_sdk_secretsmanager::Client::from_conf(
-        aws_sdk_secretsmanager::config::Builder::from(aws)
-            .timeout_config(timeouts.build())
-            .build(),
-    )
-}
-
-async fn fetch_secret(client: &aws_sdk_secretsmanager::Client, id: &str) -> Result<String, Error> {
-    let secret = client
-        .get_secret_value()
-        .secret_id(id)
-        .send()
-        .await
-        .map_err(|error| {
-            let (code, fix) = match error.code() {
-                Some("ResourceNotFoundException") => (
-                    Code::Misconfigured,
-                    "It is missing or empty: put the API key in it.",
-                ),
-                Some("AccessDeniedException") => (
-                    Code::Misconfigured,
-                    "The role lacks secretsmanager:GetSecretValue on it.",
-                ),
-                _ => (Code::ModelUnavailable, "Secrets Manager did not answer."),
-            };
-            code.with(format!(
-                "The secret that DYNASK_API_KEY_SECRET names could not be read. {fix}"
-            ))
-            .because(describe(&error))
-        })?;
-    let text = secret.secret_string().unwrap_or_default().trim();
-    // The console stores a secret as key and value unless told otherwise.
-    let key = match serde_json::from_str::<serde_json::Map<_, _>>(text) {
-        Ok(pairs) if pairs.len() == 1 => pairs
-            .values()
-            .next()
-            .and_then(|value| value.as_str())
-            .map(|key| key.trim().to_string()),
-        Ok(_) => None,
-        Err(_) => Some(text.to_string()),
-    };
-    key.filter(|key| !key.is_empty()).ok_or_else(|| {
-        Code::Misconfigured
-            .with("The secret that DYNASK_API_KEY_SECRET names must hold the key alone, or JSON with one value.")
-    })
 }
 
 async fn sign_for_bedrock(request: &mut Request<Bytes>, aws: &SdkConfig) -> Result<(), NetError> {

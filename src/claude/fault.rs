@@ -8,6 +8,8 @@ use serde_json::Value as Json;
 use crate::error::{Code, Error};
 use crate::hint;
 
+const MAX_PAUSE_SECONDS: f64 = 86_400.0;
+
 #[derive(Debug)]
 pub struct Fault {
     pub error: Error,
@@ -19,6 +21,7 @@ pub enum Retry {
     Never,
     /// After this pause, if the service named one.
     Later(Option<Duration>),
+    /// At once, if the key comes from a secret, which may have been rotated.
     WithFreshKey,
 }
 
@@ -61,86 +64,98 @@ impl Fault {
         Self::of(status, &HeaderMap::new(), body)
     }
 
-    /// The service's own message can name the organisation, so only the log gets it.
+    /// A response with a failing status. The service's own message can name the organisation, so only the log gets it.
     pub fn of(status: u16, headers: &HeaderMap, body: &Json) -> Self {
-        let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let later = Retry::Later(pause_named(header("retry-after-ms"), header("retry-after")));
+        let later = Retry::Later(named_pause(headers));
         let is_spent = body["error"]["details"]["error_code"]
             .as_str()
             .is_some_and(|code| code.contains("spend_limit"));
-        let (code, message, retry) = match status {
-            401 => (
-                Code::ModelFailed,
-                "Claude's API refused the key. Check ANTHROPIC_API_KEY, or the secret.",
-                Retry::WithFreshKey,
-            ),
-            402 | 403 => (
-                Code::ModelFailed,
-                "The account or role may not use this model. Check billing and rights.",
-                Retry::Never,
-            ),
-            404 => (
-                Code::ModelFailed,
-                "Claude's API has no such model. Check DYNASK_MODEL and the base URL.",
-                Retry::Never,
-            ),
-            429 if is_spent => (
-                Code::RateLimited,
-                "The account's spend limit has been reached.",
-                Retry::Never,
-            ),
-            429 => (
-                Code::RateLimited,
-                "Claude's rate limit has been reached. Try again shortly.",
-                later,
-            ),
-            408 | 504 => (Code::Timeout, "Claude did not answer in time.", later),
-            503 | 529 => (
-                Code::ModelUnavailable,
-                "Claude is overloaded. Try again shortly.",
-                later,
-            ),
-            409 | 500.. => (
-                Code::ModelFailed,
-                "Claude's API failed. Try again shortly.",
-                later,
-            ),
-            _ => (
-                Code::ModelFailed,
-                "Claude's API refused the request. Check DYNASK_MODEL, DYNASK_EFFORT and the credit.",
-                Retry::Never,
-            ),
+        let usual = if status == 429 && is_spent {
+            Self::from(Code::RateLimited.with("The account's spend limit has been reached."))
+        } else {
+            Self::of_status(status, later)
         };
-        let retry = match header("x-should-retry") {
+        // The service may overrule the status. But no wait lifts a spend limit, and it cannot know of a newer key.
+        let retry = match header(headers, "x-should-retry") {
             Some("true") if !is_spent => later,
-            Some("false") if retry != Retry::WithFreshKey => Retry::Never,
-            _ => retry,
+            Some("false") if usual.retry != Retry::WithFreshKey => Retry::Never,
+            _ => usual.retry,
         };
+        let said = hint::shorten(&body.to_string(), 600);
         Self {
-            error: code.with(message).because(format!(
-                "HTTP {status}: {}",
-                hint::shorten(&body.to_string(), 600)
-            )),
+            error: usual.error.because(format!("HTTP {status}: {said}")),
             retry,
+        }
+    }
+
+    /// What a status means by itself. `later` is the retry for a failure that may pass.
+    fn of_status(status: u16, later: Retry) -> Self {
+        match status {
+            401 => Self {
+                error: Code::ModelFailed
+                    .with("Claude's API refused the key. Check ANTHROPIC_API_KEY, or the secret."),
+                retry: Retry::WithFreshKey,
+            },
+            402 | 403 => Self {
+                error: Code::ModelFailed
+                    .with("The account or role may not use this model. Check billing and rights."),
+                retry: Retry::Never,
+            },
+            404 => Self {
+                error: Code::ModelFailed
+                    .with("Claude's API has no such model. Check DYNASK_MODEL and the base URL."),
+                retry: Retry::Never,
+            },
+            429 => Self {
+                error: Code::RateLimited
+                    .with("Claude's rate limit has been reached. Try again shortly."),
+                retry: later,
+            },
+            408 | 504 => Self {
+                error: Code::Timeout.with("Claude did not answer in time."),
+                retry: later,
+            },
+            503 | 529 => Self {
+                error: Code::ModelUnavailable.with("Claude is overloaded. Try again shortly."),
+                retry: later,
+            },
+            409 | 500.. => Self {
+                error: Code::ModelFailed.with("Claude's API failed. Try again shortly."),
+                retry: later,
+            },
+            _ => Self {
+                error: Code::ModelFailed.with(
+                    "Claude's API refused the request. \
+                     Check DYNASK_MODEL, DYNASK_EFFORT and the credit.",
+                ),
+                retry: Retry::Never,
+            },
         }
     }
 }
 
-/// `retry-after` is seconds or an HTTP date.
-fn pause_named(millis: Option<&str>, after: Option<&str>) -> Option<Duration> {
-    let until = |date| {
-        Some(
-            jiff::fmt::rfc2822::parse(date)
-                .ok()?
-                .timestamp()
-                .duration_since(jiff::Timestamp::now())
-                .as_secs_f64(),
-        )
-    };
-    let seconds = millis
-        .and_then(|text| text.parse::<f64>().ok())
-        .map(|millis| millis / 1000.0);
-    let seconds =
-        seconds.or_else(|| after.and_then(|text| text.parse().ok().or_else(|| until(text))))?;
-    Duration::try_from_secs_f64(seconds.clamp(0.0, 86_400.0)).ok()
+/// A header's value, if it is there and is text.
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// How long the service asks us to wait.
+fn named_pause(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = named_seconds(headers)?.clamp(0.0, MAX_PAUSE_SECONDS);
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+fn named_seconds(headers: &HeaderMap) -> Option<f64> {
+    if let Some(text) = header(headers, "retry-after-ms")
+        && let Ok(millis) = text.parse::<f64>()
+    {
+        return Some(millis / 1000.0);
+    }
+    // `retry-after` is seconds or an HTTP date.
+    let text = header(headers, "retry-after")?;
+    if let Ok(seconds) = text.parse::<f64>() {
+        return Some(seconds);
+    }
+    let until = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
+    Some(until.duration_since(jiff::Timestamp::now()).as_secs_f64())
 }

@@ -1,7 +1,10 @@
 //! The Messages API: one streamed turn, with retries that fit the deadline and the token budget.
 
+mod allowance;
 mod auth;
 mod fault;
+mod prompt;
+mod secret;
 mod stream;
 
 use std::time::Duration;
@@ -9,13 +12,15 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use bytes::Bytes;
 use futures::StreamExt;
-use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+pub use allowance::Allowance;
 use auth::Auth;
+use fault::header;
 pub use fault::{Fault, Retry};
+pub use prompt::{Prefix, Prompt};
 pub use stream::{Assembly, Broken, Tokens, ToolCall, Turn};
 
 use crate::budget::backoff;
@@ -24,12 +29,16 @@ use crate::net::{Net, describe};
 use crate::settings::{Provider, Settings};
 
 const MAX_RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// Thinking counts against this too.
 const MAX_OUTPUT_TOKENS: u64 = 8192;
 /// With less than this, a turn would be paid for and then cut off.
 pub const MIN_OUTPUT_TOKENS: u64 = 1024;
 /// The API pings while it thinks, so this much silence is a stall.
 const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// With less patience than this, a slow start would fail.
+const MIN_SILENCE: Duration = Duration::from_secs(5);
 /// With less time than this after the pause, a retry cannot succeed.
 const MIN_ATTEMPT: Duration = Duration::from_millis(300);
 
@@ -39,32 +48,7 @@ pub struct Claude {
     url: String,
     version: &'static str,
     pub model: String,
-    effort: Option<Json>,
-}
-
-/// The cached start of every request, serialised once.
-pub struct Prefix {
-    tools: Box<RawValue>,
-    system: Box<RawValue>,
-}
-
-pub struct Prompt<'a> {
-    pub prefix: &'a Prefix,
-    pub messages: &'a [Json],
-    pub tool_choice: Json,
-    /// A high guess at the input's tokens.
-    pub input_tokens: u64,
-}
-
-/// What a question may still spend on the model, and what it has.
-pub struct Allowance {
-    pub deadline: Instant,
-    pub max_tokens: u64,
-    settled: Tokens,
-    /// The attempt under way. It is kept here so that it is counted even if the question is dropped.
-    assembly: Assembly,
-    /// The API's ids for the requests, failed ones included.
-    pub request_ids: Vec<String>,
+    output_config: Option<Json>,
 }
 
 /// A change to the answer on screen.
@@ -73,87 +57,62 @@ pub enum Text {
     Withdrawn,
 }
 
-#[derive(Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    max_tokens: u64,
-    stream: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output_config: Option<&'a Json>,
-    cache_control: Json,
-    tools: &'a RawValue,
-    tool_choice: &'a Json,
-    system: &'a RawValue,
-    messages: &'a [Json],
+/// What differs between Anthropic's own API and Bedrock's.
+struct Endpoint {
+    base_url: String,
+    version: &'static str,
+    /// Goes before a bare model name.
+    model_prefix: &'static str,
 }
 
-impl Prefix {
-    pub fn new(tools: &impl Serialize, system: &str) -> serde_json::Result<Self> {
-        let system =
-            json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]);
-        Ok(Self {
-            tools: serde_json::value::to_raw_value(tools)?,
-            system: serde_json::value::to_raw_value(&system)?,
-        })
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.tools.get().len() + self.system.get().len()
-    }
+/// The retries that one turn has made.
+#[derive(Default)]
+struct Retries {
+    count: u32,
+    has_fresh_key: bool,
 }
 
-impl Allowance {
-    pub fn new(deadline: Instant, max_tokens: u64) -> Self {
-        Self {
-            deadline,
-            max_tokens,
-            settled: Tokens::default(),
-            assembly: Assembly::default(),
-            request_ids: Vec::new(),
+impl Endpoint {
+    fn of(provider: Provider, aws: &SdkConfig) -> Self {
+        let region = aws.region().map_or("us-east-1", |region| region.as_ref());
+        match provider {
+            Provider::Anthropic => Self {
+                base_url: "https://api.anthropic.com".into(),
+                version: "2026-10-21",
+                model_prefix: "",
+            },
+            Provider::Bedrock => Self {
+                base_url: format!("https://bedrock-runtime.{region}.amazonaws.com/anthropic"),
+                // Bedrock takes the newer version only for newer models, and it adds nothing that we use.
+                version: "2023-06-01",
+                model_prefix: "global.anthropic.",
+            },
         }
-    }
-
-    pub fn spent(&self) -> Tokens {
-        self.settled.plus(self.assembly.tokens())
-    }
-
-    pub fn tokens_left(&self) -> u64 {
-        self.max_tokens.saturating_sub(self.spent().total())
     }
 }
 
 impl Claude {
     pub fn new(settings: &Settings, aws: &SdkConfig, net: Net) -> Self {
-        let region = aws.region().map_or("us-east-1", |region| region.as_ref());
-        let (base, version, profile) = match settings.provider {
-            Provider::Anthropic => ("https://api.anthropic.com".into(), "2026-10-21", ""),
-            // Bedrock takes the newer version only for newer models, and it adds nothing that we use.
-            Provider::Bedrock => (
-                format!("https://bedrock-runtime.{region}.amazonaws.com/anthropic"),
-                "2023-06-01",
-                "global.anthropic.",
-            ),
+        let endpoint = Endpoint::of(settings.provider, aws);
+        let base_url = settings.base_url.as_ref().unwrap_or(&endpoint.base_url);
+        let model = if settings.model.starts_with("claude-") {
+            format!("{}{}", endpoint.model_prefix, settings.model)
+        } else {
+            settings.model.clone()
         };
-        let model = &settings.model;
+        // Haiku 4.5 has no effort setting, and refuses one.
+        let takes_effort = !settings.model.contains("haiku-4-5");
+        let output_config = match &settings.effort {
+            Some(effort) if takes_effort => Some(json!({"effort": effort})),
+            _ => None,
+        };
         Self {
             net,
             auth: Auth::new(settings, aws),
-            url: format!(
-                "{}/v1/messages",
-                settings.base_url.as_ref().unwrap_or(&base)
-            ),
-            version,
-            model: if model.starts_with("claude-") {
-                format!("{profile}{model}")
-            } else {
-                model.clone()
-            },
-            // Haiku 4.5 has no effort setting, and refuses one.
-            effort: settings
-                .effort
-                .as_ref()
-                .filter(|_| !model.contains("haiku-4-5"))
-                .map(|effort| json!({"effort": effort})),
+            url: format!("{base_url}/v1/messages"),
+            version: endpoint.version,
+            model,
+            output_config,
         }
     }
 
@@ -162,63 +121,75 @@ impl Claude {
         let _ = timeout(Duration::from_secs(2), self.auth.key()).await;
     }
 
+    /// Gets one reply. `show` is given its text as it arrives, and is told when a failed attempt's text is void.
     pub async fn turn(
         &self,
         prompt: &Prompt<'_>,
         allowance: &mut Allowance,
         show: &(dyn Fn(Text) + Sync),
     ) -> Result<Turn, Error> {
-        let (mut retries, mut has_fresh_key) = (0, false);
+        let deadline = allowance.deadline;
+        let mut retries = Retries::default();
         loop {
-            let output_tokens = allowance
-                .tokens_left()
-                .saturating_sub(prompt.input_tokens)
-                .min(MAX_OUTPUT_TOKENS);
+            let room = allowance.tokens_left().saturating_sub(prompt.input_tokens);
+            let output_tokens = room.min(MAX_OUTPUT_TOKENS);
             if output_tokens < MIN_OUTPUT_TOKENS {
                 return Err(over_budget());
             }
-            let deadline = allowance.deadline;
-            allowance.assembly = Assembly::of_at_most(output_tokens);
-            let attempt = timeout_at(
+
+            allowance.start_attempt(output_tokens);
+            let outcome = timeout_at(
                 deadline,
                 self.attempt(prompt, output_tokens, allowance, show),
             )
             .await;
-            (allowance.settled, allowance.assembly) = (allowance.spent(), Assembly::default());
-            let Fault { error, retry } = match attempt
-                .unwrap_or_else(|_| Err(Fault::passing(Code::Timeout, "the deadline passed")))
-            {
-                Ok(turn)
-                    if turn.stop_reason == "max_tokens"
-                        && output_tokens < MAX_OUTPUT_TOKENS
-                        && turn.text().is_empty() =>
-                {
-                    return Err(over_budget());
-                }
-                Ok(turn) => return Ok(turn),
-                Err(fault) => fault,
+            allowance.end_attempt();
+            let fault = match outcome {
+                Ok(Ok(turn)) if is_starved(&turn, output_tokens) => return Err(over_budget()),
+                Ok(Ok(turn)) => return Ok(turn),
+                Ok(Err(fault)) => fault,
+                Err(_) => Fault::passing(Code::Timeout, "the deadline passed"),
             };
             show(Text::Withdrawn);
-            let pause = match retry {
-                Retry::Later(named) if retries < MAX_RETRIES => named.unwrap_or_else(|| {
-                    backoff(retries, Duration::from_millis(400), Duration::from_secs(8))
-                }),
-                Retry::WithFreshKey
-                    if !has_fresh_key
-                        && timeout_at(deadline, self.auth.forget_key()).await == Ok(true) =>
-                {
-                    Duration::ZERO
-                }
-                _ => return Err(error),
+
+            let Some(pause) = self
+                .prepare_retry(fault.retry, &mut retries, deadline)
+                .await
+            else {
+                return Err(fault.error);
             };
-            if Instant::now() + pause + MIN_ATTEMPT > deadline
-                || allowance.tokens_left() < prompt.input_tokens + MIN_OUTPUT_TOKENS
-            {
-                return Err(error);
+            let has_time = Instant::now() + pause + MIN_ATTEMPT <= deadline;
+            let has_tokens = allowance.tokens_left() >= prompt.input_tokens + MIN_OUTPUT_TOKENS;
+            if !has_time || !has_tokens {
+                return Err(fault.error);
             }
-            (retries, has_fresh_key) = (retries + 1, has_fresh_key || retry == Retry::WithFreshKey);
             sleep(pause).await;
         }
+    }
+
+    /// Counts a retry and gives the pause before it, or gives `None` if there is to be none.
+    async fn prepare_retry(
+        &self,
+        retry: Retry,
+        retries: &mut Retries,
+        deadline: Instant,
+    ) -> Option<Duration> {
+        let pause = match retry {
+            Retry::Later(named) if retries.count < MAX_RETRIES => {
+                named.unwrap_or_else(|| backoff(retries.count, FIRST_PAUSE, LONGEST_PAUSE))
+            }
+            Retry::WithFreshKey if !retries.has_fresh_key => {
+                let can_refetch = timeout_at(deadline, self.auth.forget_key()).await.ok()?;
+                if !can_refetch {
+                    return None;
+                }
+                retries.has_fresh_key = true;
+                Duration::ZERO
+            }
+            _ => return None,
+        };
+        retries.count += 1;
+        Some(pause)
     }
 
     async fn attempt(
@@ -226,60 +197,24 @@ impl Claude {
         prompt: &Prompt<'_>,
         output_tokens: u64,
         allowance: &mut Allowance,
-
         show: &(dyn Fn(Text) + Sync),
     ) -> Result<Turn, Fault> {
-        // Half of what is left, so that a stall leaves time for another try; but never so little that a slow start fails.
-        let silence =
-            ((allowance.deadline - Instant::now()) / 2).clamp(Duration::from_secs(5), MAX_SILENCE);
-        let stalled = |_| Fault::passing(Code::Timeout, "the stream stalled");
+        // Half of what is left, so that a stall leaves time for another try.
+        let time_left = allowance.deadline - Instant::now();
+        let silence = (time_left / 2).clamp(MIN_SILENCE, MAX_SILENCE);
+
         let request = self.request(prompt, output_tokens).await?;
         let response = timeout(silence, self.net.0.send(request))
             .await
-            .map_err(stalled)?;
-        let response =
-            response.map_err(|error| Fault::passing(Code::ModelUnavailable, describe(&*error)))?;
-        let id = ["request-id", "x-amzn-requestid"]
-            .iter()
-            .find_map(|name| response.headers().get(*name)?.to_str().ok());
-        allowance.request_ids.extend(id.map(String::from));
+            .map_err(stalled)?
+            .map_err(|error| Fault::passing(Code::ModelUnavailable, describe(&*error)))?;
+        if let Some(id) = request_id(response.headers()) {
+            allowance.request_ids.push(id.to_string());
+        }
         if !response.status().is_success() {
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let body = timeout(silence, response.bytes())
-                .await
-                .ok()
-                .and_then(Result::ok)
-                .unwrap_or_default();
-            return Err(Fault::of(
-                status,
-                &headers,
-                &serde_json::from_slice(&body).unwrap_or_default(),
-            ));
+            return Err(read_failure(response, silence).await);
         }
-        let broken = |broken| match broken {
-            Broken::Error(body) => Fault::in_stream(&body),
-            Broken::Protocol(detail) => Fault::passing(Code::ModelFailed, detail),
-        };
-        let assembly = &mut allowance.assembly;
-        let mut events = sse_stream::SseByteStream::new(response.bytes_stream());
-        while !assembly.is_stopped()
-            && let Some(event) = timeout(silence, events.next()).await.map_err(stalled)?
-        {
-            let event =
-                event.map_err(|error| Fault::passing(Code::ModelFailed, describe(&error)))?;
-            if let Some(text) = event
-                .data
-                .map(|data| assembly.take(&data))
-                .transpose()
-                .map_err(broken)?
-                .flatten()
-            {
-                show(Text::More(text));
-            }
-        }
-        // A connection is reused only once its body has been read to the end.
-        let _ = timeout(Duration::from_millis(20), events.next()).await;
-        assembly.finish().map_err(broken)
+        read_turn(response, silence, &mut allowance.assembly, show).await
     }
 
     async fn request(
@@ -287,30 +222,78 @@ impl Claude {
         prompt: &Prompt<'_>,
         max_tokens: u64,
     ) -> Result<reqwest::Request, Error> {
-        let unbuilt = |error: &(dyn std::error::Error + 'static)| {
-            Code::Internal
-                .with("The request to Claude could not be built.")
-                .because(describe(error))
-        };
-        let body = Body {
-            model: &self.model,
-            max_tokens,
-            stream: true,
-            output_config: self.effort.as_ref(),
-            cache_control: json!({"type": "ephemeral"}),
-            tools: &prompt.prefix.tools,
-            tool_choice: &prompt.tool_choice,
-            system: &prompt.prefix.system,
-            messages: prompt.messages,
-        };
-        let request = http::Request::post(&self.url)
+        let body = prompt
+            .to_body(&self.model, max_tokens, self.output_config.as_ref())
+            .map_err(|error| unbuilt(&error))?;
+        let mut request = http::Request::post(&self.url)
             .header("content-type", "application/json")
-            .header("anthropic-version", self.version);
-        let body = Bytes::from(serde_json::to_vec(&body).map_err(|error| unbuilt(&error))?);
-        let mut request = request.body(body).map_err(|error| unbuilt(&error))?;
+            .header("anthropic-version", self.version)
+            .body(Bytes::from(body))
+            .map_err(|error| unbuilt(&error))?;
         self.auth.authorize(&mut request).await?;
-        request.try_into().map_err(|error| unbuilt(&error))
+        reqwest::Request::try_from(request).map_err(|error| unbuilt(&error))
     }
+}
+
+fn request_id(headers: &http::HeaderMap) -> Option<&str> {
+    header(headers, "request-id").or_else(|| header(headers, "x-amzn-requestid"))
+}
+
+/// The status says enough by itself, so a body that is slow or is not JSON is done without.
+async fn read_failure(response: reqwest::Response, silence: Duration) -> Fault {
+    let status = response.status().as_u16();
+    let headers = response.headers().clone();
+    let body: Json = match timeout(silence, response.bytes()).await {
+        Ok(Ok(bytes)) => serde_json::from_slice(&bytes).unwrap_or_default(),
+        _ => Json::Null,
+    };
+    Fault::of(status, &headers, &body)
+}
+
+/// Feeds the response's events to `assembly`, waiting at most `silence` for each.
+async fn read_turn(
+    response: reqwest::Response,
+    silence: Duration,
+    assembly: &mut Assembly,
+    show: &(dyn Fn(Text) + Sync),
+) -> Result<Turn, Fault> {
+    let mut events = sse_stream::SseByteStream::new(response.bytes_stream());
+    while !assembly.is_stopped() {
+        let Some(event) = timeout(silence, events.next()).await.map_err(stalled)? else {
+            break;
+        };
+        let event = event.map_err(|error| Fault::passing(Code::ModelFailed, describe(&error)))?;
+        if let Some(data) = event.data
+            && let Some(text) = assembly.take(&data).map_err(broken_stream)?
+        {
+            show(Text::More(text));
+        }
+    }
+    // A connection is reused only once its body has been read to the end.
+    let _ = timeout(Duration::from_millis(20), events.next()).await;
+    assembly.finish().map_err(broken_stream)
+}
+
+/// Whether the question's budget, and not the usual cap on a turn, cut the turn off before it wrote any text.
+fn is_starved(turn: &Turn, output_tokens: u64) -> bool {
+    turn.stop_reason == "max_tokens" && output_tokens < MAX_OUTPUT_TOKENS && turn.text().is_empty()
+}
+
+fn stalled(_: Elapsed) -> Fault {
+    Fault::passing(Code::Timeout, "the stream stalled")
+}
+
+fn broken_stream(broken: Broken) -> Fault {
+    match broken {
+        Broken::Error(body) => Fault::in_stream(&body),
+        Broken::Protocol(detail) => Fault::passing(Code::ModelFailed, detail),
+    }
+}
+
+fn unbuilt(error: &(dyn std::error::Error + 'static)) -> Error {
+    Code::Internal
+        .with("The request to Claude could not be built.")
+        .because(describe(error))
 }
 
 fn over_budget() -> Error {

@@ -53,11 +53,11 @@ impl Turn {
     }
 
     pub fn text(&self) -> String {
-        self.blocks("text")
+        let text: String = self
+            .blocks("text")
             .filter_map(|block| block["text"].as_str())
-            .collect::<String>()
-            .trim()
-            .into()
+            .collect();
+        text.trim().to_string()
     }
 
     pub fn calls(&self) -> Vec<ToolCall<'_>> {
@@ -70,6 +70,7 @@ impl Turn {
     }
 }
 
+/// Why a stream gave no turn.
 #[derive(Debug, PartialEq)]
 pub enum Broken {
     /// An `error` event, with its whole body.
@@ -77,10 +78,11 @@ pub enum Broken {
     Protocol(&'static str),
 }
 
+/// A reply, as far as it has been streamed.
 #[derive(Default)]
 pub struct Assembly {
-    /// Each block, and the JSON text of its input so far.
-    blocks: Vec<(Json, String)>,
+    blocks: Vec<Block>,
+    /// Token counts, under the API's names for them.
     usage: serde_json::Map<String, Json>,
     stop_reason: Option<String>,
     is_stopped: bool,
@@ -88,6 +90,14 @@ pub struct Assembly {
     /// When the model started writing.
     started: Option<Instant>,
     max_output_tokens: u64,
+}
+
+/// One content block, as far as it has been streamed.
+struct Block {
+    /// Always an object. Setting a field of anything else would panic.
+    content: Json,
+    /// A tool call's input. It arrives as pieces of JSON text, which can be parsed only once all are there.
+    input: String,
 }
 
 impl Assembly {
@@ -112,20 +122,18 @@ impl Assembly {
                 self.started = Some(Instant::now());
                 self.note_usage(&event["message"]["usage"]);
             }
-            "content_block_start"
-                if index == Some(self.blocks.len()) && event["content_block"].is_object() =>
-            {
-                self.blocks
-                    .push((event["content_block"].clone(), String::new()));
+            "content_block_start" => self.start_block(index, &event["content_block"])?,
+            "content_block_delta" => {
+                let Some(block) = index.and_then(|index| self.blocks.get_mut(index)) else {
+                    return Err(Broken::Protocol("a delta has no block"));
+                };
+                return Ok(block.extend(&event["delta"]));
             }
-            "content_block_start" => return Err(Broken::Protocol("a block is out of order")),
-            "content_block_delta" => return self.extend(index, &event["delta"]),
             "message_delta" => {
                 self.note_usage(&event["usage"]);
-                self.stop_reason = event["delta"]["stop_reason"]
-                    .as_str()
-                    .map(String::from)
-                    .or(self.stop_reason.take());
+                if let Some(reason) = event["delta"]["stop_reason"].as_str() {
+                    self.stop_reason = Some(reason.to_string());
+                }
             }
             "message_stop" => self.is_stopped = true,
             "error" => return Err(Broken::Error(event)),
@@ -134,92 +142,122 @@ impl Assembly {
         Ok(None)
     }
 
-    fn extend(&mut self, index: Option<usize>, delta: &Json) -> Result<Option<String>, Broken> {
-        let (block, input) = index
-            .and_then(|index| self.blocks.get_mut(index))
-            .ok_or(Broken::Protocol("a delta has no block"))?;
-        let field = match delta["type"].as_str().unwrap_or_default() {
-            "text_delta" => "text",
-            "thinking_delta" => "thinking",
-            "input_json_delta" => "partial_json",
-            "signature_delta" => "signature",
-            "citations_delta" => {
-                let earlier = block["citations"].as_array().into_iter().flatten();
-                block["citations"] = earlier.chain([&delta["citation"]]).cloned().collect();
-                return Ok(None);
-            }
-            _ => return Ok(None),
-        };
-        let more = delta[field].as_str().unwrap_or_default();
-
-        if field == "partial_json" {
-            input.push_str(more);
-        } else {
-            match &mut block[field] {
-                Json::String(text) if field != "signature" => text.push_str(more),
-                other => *other = more.into(),
-            }
+    fn start_block(&mut self, index: Option<usize>, content: &Json) -> Result<(), Broken> {
+        if index != Some(self.blocks.len()) || !content.is_object() {
+            return Err(Broken::Protocol("a block is out of order"));
         }
-        Ok((field == "text" && !more.is_empty()).then(|| more.into()))
+        self.blocks.push(Block {
+            content: content.clone(),
+            input: String::new(),
+        });
+        Ok(())
     }
 
     /// Usage is cumulative: later figures replace earlier ones.
     fn note_usage(&mut self, usage: &Json) {
-        let counts = usage
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, count)| count.is_u64());
-        self.usage
-            .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let Some(counts) = usage.as_object() else {
+            return;
+        };
+        for (name, count) in counts {
+            if count.is_u64() {
+                self.usage.insert(name.clone(), count.clone());
+            }
+        }
     }
 
     pub fn is_stopped(&self) -> bool {
         self.is_stopped
     }
 
-    /// What has been billed so far. A stream that broke never reported its output, and thinking is hidden, so
-    /// that is estimated from how long it ran.
+    /// What has been billed so far.
     pub fn tokens(&self) -> Tokens {
-        let count = |name: &str| {
-            self.usage
-                .get(name)
-                .and_then(Json::as_u64)
-                .unwrap_or(0)
-                .min(u32::MAX.into())
-        };
-        let seconds = self
-            .started
-            .filter(|_| self.stop_reason.is_none())
-            .map_or(0.0, |start| start.elapsed().as_secs_f64());
-        let unreported = ((seconds * TOKENS_A_SECOND) as u64).min(self.max_output_tokens);
         Tokens {
-            input_tokens: count("input_tokens") + count("cache_creation_input_tokens"),
-            cached_tokens: count("cache_read_input_tokens"),
-            output_tokens: count("output_tokens").max(unreported),
+            input_tokens: self.reported("input_tokens")
+                + self.reported("cache_creation_input_tokens"),
+            cached_tokens: self.reported("cache_read_input_tokens"),
+            output_tokens: self.reported("output_tokens").max(self.estimated_output()),
         }
     }
 
+    /// One of the API's counts. It is capped, so that a wild figure cannot overflow a sum.
+    fn reported(&self, name: &str) -> u64 {
+        let count = self.usage.get(name).and_then(Json::as_u64).unwrap_or(0);
+        count.min(u64::from(u32::MAX))
+    }
+
+    /// Output is reported with the stop reason, so a stream that broke never reported it. Thinking is hidden, so the
+    /// estimate goes by how long the stream ran.
+    fn estimated_output(&self) -> u64 {
+        if self.stop_reason.is_some() {
+            return 0;
+        }
+        let Some(started) = self.started else {
+            return 0;
+        };
+        let written = started.elapsed().as_secs_f64() * TOKENS_A_SECOND;
+        (written as u64).min(self.max_output_tokens)
+    }
+
+    /// Takes the blocks out as a turn. The token counts stay, so that they can still be charged.
     pub fn finish(&mut self) -> Result<Turn, Broken> {
-        let stop_reason = self
-            .stop_reason
-            .clone()
-            .filter(|_| self.is_stopped)
-            .ok_or(Broken::Protocol("the stream ended early"))?;
+        let stop_reason = match &self.stop_reason {
+            Some(reason) if self.is_stopped => reason.clone(),
+            _ => return Err(Broken::Protocol("the stream ended early")),
+        };
         let mut content = Vec::new();
-        for (mut block, input) in std::mem::take(&mut self.blocks) {
-            match serde_json::from_str(&input) {
-                Ok(input) => block["input"] = input,
-                // A call with no arguments sends no text; one that was cut off is never run.
-                Err(_) if input.is_empty() || stop_reason != "tool_use" => {}
-                Err(_) => return Err(Broken::Protocol("a tool's input is not JSON")),
-            }
-            content.push(block);
+        for block in std::mem::take(&mut self.blocks) {
+            content.push(block.finish(&stop_reason)?);
         }
         Ok(Turn {
             content,
             stop_reason,
             tokens: self.tokens(),
         })
+    }
+}
+
+impl Block {
+    /// Applies a delta, and gives the answer text that it adds.
+    fn extend(&mut self, delta: &Json) -> Option<String> {
+        let piece = |field: &str| delta[field].as_str().unwrap_or_default();
+        match piece("type") {
+            "text_delta" => {
+                let text = piece("text");
+                self.append("text", text);
+                if !text.is_empty() {
+                    return Some(text.to_string());
+                }
+            }
+            "thinking_delta" => self.append("thinking", piece("thinking")),
+            "input_json_delta" => self.input.push_str(piece("partial_json")),
+            "signature_delta" => self.content["signature"] = Json::from(piece("signature")),
+            "citations_delta" => self.cite(delta["citation"].clone()),
+            _ => {}
+        }
+        None
+    }
+
+    fn append(&mut self, field: &str, more: &str) {
+        match &mut self.content[field] {
+            Json::String(text) => text.push_str(more),
+            unset => *unset = Json::from(more),
+        }
+    }
+
+    fn cite(&mut self, citation: Json) {
+        match &mut self.content["citations"] {
+            Json::Array(citations) => citations.push(citation),
+            unset => *unset = Json::Array(vec![citation]),
+        }
+    }
+
+    fn finish(mut self, stop_reason: &str) -> Result<Json, Broken> {
+        match serde_json::from_str::<Json>(&self.input) {
+            Ok(input) => self.content["input"] = input,
+            // A call with no arguments sends no text; one that was cut off is never run.
+            Err(_) if self.input.is_empty() || stop_reason != "tool_use" => {}
+            Err(_) => return Err(Broken::Protocol("a tool's input is not JSON")),
+        }
+        Ok(self.content)
     }
 }

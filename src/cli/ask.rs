@@ -8,13 +8,14 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::exit_code;
 use super::terminal::{self, harmless, print};
-use super::{EXIT_PARTIAL, EXIT_REFUSED};
-use crate::agent::{Event, Reply, Request, Status};
-use crate::app::{App, Caller};
+use crate::agent::{Event, Reply, Request};
+use crate::app::App;
 use crate::budget::lock;
+use crate::caller::Caller;
 use crate::claude::Text;
-use crate::execute::Claims;
+use crate::query::Claims;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -73,37 +74,26 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     if is_watched {
         print(&workings(&reply));
     }
-    Ok(match reply.status {
-        Status::Complete => ExitCode::SUCCESS,
-        Status::Partial | Status::Unverified => EXIT_PARTIAL.into(),
-        Status::Refused => EXIT_REFUSED.into(),
-    })
+    Ok(exit_code(reply.status))
 }
 
+/// Each result's table, and then the status and the cost.
 fn workings(reply: &Reply) -> String {
-    let tables = reply
-        .evidence
-        .iter()
-        .filter_map(|call| terminal::table(call.result.as_ref()?));
-    let (usage, status) = (&reply.usage, format!("{:?}", reply.status).to_lowercase());
-    let model = (usage.model_calls > 0).then(|| {
-        format!(
-            "{} model calls, {} tokens",
+    let mut text = String::new();
+    for table in reply.evidence.iter().filter_map(|call| call.table()) {
+        text += &format!("\n{}", terminal::table(table));
+    }
+    let usage = &reply.usage;
+    text += &format!("\n{:?}", reply.status).to_lowercase();
+    if usage.model_calls > 0 {
+        text += &format!(
+            ", {} model calls, {} tokens",
             usage.model_calls,
             usage.tokens.total()
-        )
-    });
-    let cost: Vec<_> = [
-        Some(status),
-        model,
-        usage.read_units.map(|units| format!("{units} read units")),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    tables
-        .chain([cost.join(", ")])
-        .map(|part| format!("\n{part}"))
-        .collect::<String>()
-        + "\n"
+        );
+    }
+    if let Some(units) = usage.read_units {
+        text += &format!(", {units} read units");
+    }
+    text + "\n"
 }

@@ -9,14 +9,15 @@ use serde_json::json;
 use super::sample::{self, Keys, Table};
 use super::terminal::{harmless, print};
 use crate::app::App;
-use crate::budget::{Deadline, Meter};
-use crate::catalog::{Catalog, ColumnId, Dataset, Index, Template};
+use crate::bind::Binder;
+use crate::budget::{Deadline, Memory, Meter};
+use crate::catalog::{Catalog, ColumnId, Dataset, Index, Storage, Template};
 use crate::claude::{Allowance, Prompt};
 use crate::dynamo::{Cursor, Layout, Page, Reader, Stop};
-use crate::execute::Scopes;
-use crate::expr::{Binder, Comparison, Expr, Row};
-use crate::plan::{self, KeyValue, Need, SortRange, Target};
-use crate::value::{Number, Type, day_of};
+use crate::expr::{Comparison, Expr, Row};
+use crate::plan::{self, KeyCondition, KeyValue, Need, SortRange, Target, Unlisted};
+use crate::query::{Access, Dates, Facts};
+use crate::value::{DayRange, Number, Type, day_of};
 
 const SAMPLE_UNITS: f64 = 500.0;
 /// Each is planned for, which takes about a millisecond.
@@ -41,22 +42,24 @@ impl Report {
 pub async fn run(app: &App) -> Result<ExitCode> {
     let (mut report, mut tables) = (Report::default(), HashMap::new());
     for dataset in &app.catalog.datasets {
-        if !tables.contains_key(&dataset.table) {
-            let studied = sample::study(&app.dynamo.client(), &dataset.table, SAMPLE_UNITS).await;
+        let storage = app.catalog.storage(dataset);
+        if !tables.contains_key(&storage.table) {
+            let studied =
+                sample::study(&app.tables.dynamo.client(), &storage.table, SAMPLE_UNITS).await;
             tables.insert(
-                &dataset.table,
+                &storage.table,
                 studied
                     .inspect_err(|error| report.finding(&error.to_string()))
                     .ok(),
             );
         }
-        let Some(Some(table)) = tables.get(&dataset.table) else {
+        let Some(Some(table)) = tables.get(&storage.table) else {
             continue;
         };
         let mut findings = if dataset.is_lines() {
             BTreeSet::new()
         } else {
-            against_description(dataset, table)
+            against_description(dataset, storage, table)
         };
         let summary = against_items(app, dataset, table, &mut findings).await?;
         if findings.is_empty() {
@@ -81,9 +84,9 @@ pub async fn run(app: &App) -> Result<ExitCode> {
     })
 }
 
-fn against_description(dataset: &Dataset, table: &Table) -> BTreeSet<String> {
+fn against_description(dataset: &Dataset, storage: &Storage, table: &Table) -> BTreeSet<String> {
     let mut findings = BTreeSet::new();
-    for index in &dataset.indexes {
+    for index in &storage.indexes {
         let Some(Keys {
             partition,
             sort,
@@ -150,7 +153,7 @@ fn against_description(dataset: &Dataset, table: &Table) -> BTreeSet<String> {
     }
     if let Some(rate) = table
         .read_rate
-        .filter(|rate| dataset.read_rate.is_none_or(|set| set > rate * 4.0))
+        .filter(|rate| storage.read_rate.is_none_or(|set| set > rate * 4.0))
     {
         findings.insert(format!(
             "A question could use up the provisioned capacity. Set read_units_per_second = {rate}."
@@ -166,7 +169,9 @@ async fn against_items(
     table: &Table,
     findings: &mut BTreeSet<String>,
 ) -> Result<String> {
-    let (zone, now, everyone) = (&app.catalog.zone, jiff::Timestamp::now(), Scopes::default());
+    let zone = &app.catalog.zone;
+    let storage = app.catalog.storage(dataset);
+    let everyone = Access::unconfined(&app.catalog, jiff::Timestamp::now());
     let mut widened = dataset.clone();
     let keys: HashMap<_, _> = table
         .keys
@@ -174,7 +179,7 @@ async fn against_items(
         .flat_map(Keys::attributes)
         .map(|name| (name.clone(), widened.add_hidden(name, Type::Text)))
         .collect();
-    let layout = Layout::new(&widened, 0..widened.columns.len(), true);
+    let layout = Layout::new(&widened, 0..widened.columns.len()).with_lines(&widened);
     let page = Page::decode(
         json!({"Items": table.items, "Count": table.items.len()})
             .to_string()
@@ -182,7 +187,7 @@ async fn against_items(
         &layout,
         zone,
     )?;
-    let guard = everyone.guard(&widened, now);
+    let guard = everyone.view(&widened);
     let rows: Vec<_> = (0..page.count)
         .map(|item| page.row(item, &layout, zone))
         .filter(|row| guard.admits(row))
@@ -211,17 +216,16 @@ async fn against_items(
         return Ok(format!("{} lines agree with the config", lines.len()));
     }
     let (meter, deadline) = (
-        Meter::new(&app.settings.limits),
+        Meter::new(
+            &app.settings.limits,
+            &Memory::new(app.settings.limits.memory_bytes),
+        ),
         Deadline::within(app.settings.limits.timeout).reads,
     );
-    for index in &dataset.indexes {
+    for index in &storage.indexes {
         let tracer = Tracer {
             catalog: &app.catalog,
-            dataset: Dataset {
-                indexes: vec![index.clone()],
-                may_scan: false,
-                ..dataset.clone()
-            },
+            dataset,
             keys: &keys,
         };
         let traces: Vec<_> = rows
@@ -231,10 +235,10 @@ async fn against_items(
             .collect();
         findings.extend(traces.iter().find_map(|trace| trace.clone().err()));
         if let Some(Ok(target)) = traces.iter().find(|trace| trace.is_ok()) {
-            let mut cursor = Cursor::new(dataset, index.name.as_deref(), target, 0);
+            let mut cursor = Cursor::new(storage, index.name.as_deref(), target);
             cursor.limit = Some(1);
-            let read = Reader::new(&app.dynamo, &meter, deadline, zone)
-                .next_page(&mut cursor, &Layout::new(dataset, [], false))
+            let read = Reader::new(&app.tables.dynamo, &meter, deadline, zone)
+                .next_page(&mut cursor, &Layout::new(dataset, []))
                 .await;
             findings.extend(if let Err(Stop::Fault { message, .. }) = read {
                 Some(message)
@@ -280,6 +284,15 @@ fn field_finding(dataset: &Dataset, id: ColumnId, rows: &[Row], is_whole: bool) 
         _ if missing == rows.len() && missing > 0 && (is_whole || missing > 100) => Some(format!(
             "No item has {name}. Check its attribute, or delete it."
         )),
+        _ if !column.may_lie_ahead
+            && rows.iter().any(|row| {
+                day(row, id) > Some(row.zone.to_datetime(jiff::Timestamp::now()).date())
+            }) =>
+        {
+            Some(format!(
+                "Some items have a {name} after today. Set future = true."
+            ))
+        }
         Some(time)
             if rows
                 .iter()
@@ -297,14 +310,14 @@ fn field_finding(dataset: &Dataset, id: ColumnId, rows: &[Row], is_whole: bool) 
 /// Asks the planner for an item by its own values, to see whether one index would find it.
 struct Tracer<'a> {
     catalog: &'a Catalog,
-    dataset: Dataset,
+    dataset: &'a Dataset,
     keys: &'a HashMap<String, ColumnId>,
 }
 
 impl Tracer<'_> {
     /// The read that finds the item, or a finding; `None` where the index is not meant to hold it.
     fn trace(&self, row: &Row, index: &Index) -> Option<Result<Target, String>> {
-        let (catalog, dataset, now) = (self.catalog, &self.dataset, jiff::Timestamp::now());
+        let (catalog, dataset, now) = (self.catalog, self.dataset, jiff::Timestamp::now());
         let mut conditions = Vec::new();
         for column in index.templates().flat_map(Template::columns) {
             let value = Some(row.column(column)).filter(|value| !value.is_null())?;
@@ -329,14 +342,18 @@ impl Tracer<'_> {
             )));
         }
         let filter = Expr::all(conditions);
-        let plan = plan::plan(&Need {
-            catalog,
-            dataset,
-            filter: &filter,
-            attributes: Vec::new(),
-            order: None,
-            now,
-        })
+        let plan = plan::plan_through(
+            index,
+            &Need {
+                catalog,
+                storage: catalog.storage(dataset),
+                facts: &Facts::new(filter, dataset, &catalog.zone),
+                attributes: &[],
+                order: None,
+                unlisted: &Unlisted::default(),
+                now,
+            },
+        )
         .ok()?;
         let order = |key: &KeyValue| match stored(&key.attribute)? {
             text if key.is_number => {
@@ -349,11 +366,11 @@ impl Tracer<'_> {
             .into_iter()
             .map(|read| read.target)
             .find(|target| {
-                let Target::Query {
+                let Target::Query(KeyCondition {
                     partition,
                     fixed,
                     range,
-                } = target
+                }) = target
                 else {
                     return false;
                 };
@@ -364,7 +381,7 @@ impl Tracer<'_> {
                     && range.iter().all(|range| match range {
                         SortRange::Prefix(start) => stored(&start.attribute)
                             .is_some_and(|text| text.starts_with(&start.text)),
-                        SortRange::Between(low, high) => {
+                        SortRange::Between { low, high } => {
                             order(low).is_some_and(|o| o.is_ge())
                                 && order(high).is_some_and(|o| o.is_le())
                         }
@@ -386,13 +403,19 @@ fn days_that_fit(app: &App, dataset: &Dataset, table: &Table, rows: &[Row]) -> S
         return String::new();
     };
     let (catalog, now) = (&app.catalog, jiff::Timestamp::now());
-    let filter = plan::within_days(dataset, column, (0, 0));
+    let storage = catalog.storage(dataset);
+    let filter = Dates {
+        column,
+        days: DayRange::only(0),
+    }
+    .condition(dataset);
     if let Err(wants) = plan::plan(&Need {
         catalog,
-        dataset,
-        filter: &filter,
-        attributes: Vec::new(),
+        storage,
+        facts: &Facts::new(filter, dataset, &catalog.zone),
+        attributes: &[],
         order: None,
+        unlisted: &Unlisted::default(),
         now,
     }) {
         return format!("; but dates alone cannot be asked for. {wants}");
@@ -409,7 +432,7 @@ fn days_that_fit(app: &App, dataset: &Dataset, table: &Table, rows: &[Row]) -> S
     let recent = days.iter().filter(|day| **day > last - span).count() as f64 * table.scale;
     let units_a_day = (recent / f64::from(span) * table.units_an_item).max(0.5);
     let limits = &app.settings.limits;
-    let rate = dataset
+    let rate = storage
         .read_rate
         .unwrap_or(f64::MAX)
         .min(limits.read_units_per_second);

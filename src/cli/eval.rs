@@ -8,10 +8,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::terminal::{harmless, print};
-use crate::agent::{Call, Reply, Request, Status, mentions};
-use crate::app::{App, Caller};
-use crate::execute::Claims;
-use crate::value::Number;
+use crate::agent::{Call, Reply, Request, mentions};
+use crate::app::App;
+use crate::caller::Caller;
+use crate::coverage::Status;
+use crate::execute::Table;
+use crate::query::Claims;
+use crate::value::{Measure, Number, Value};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -65,7 +68,8 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
                 .with_context(|| format!("{name}, \"{}\"", case.question))?,
         );
     }
-    let (mut right, mut tokens) = (0, 0);
+    let mut right = 0;
+    let mut all_tokens = 0;
     print("        rounds  tokens  seconds  question\n");
     for (case, figures) in file.questions.iter().zip(expected) {
         let started = Instant::now();
@@ -76,105 +80,113 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
                 &|_| (),
             )
             .await;
+        let seconds = started.elapsed().as_secs_f64();
         let usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
         let fault = reply.map_or_else(
             |error| Some(error.message),
             |reply| fault(&reply, case, &figures),
         );
-        (right, tokens) = (
-            right + usize::from(fault.is_none()),
-            tokens + usage.tokens.total(),
-        );
-        let (verdict, why) = fault.map_or(("right", String::new()), |why| {
-            ("WRONG", format!("        {why}\n"))
-        });
-        let (rounds, used, seconds) = (
-            usage.model_calls,
-            usage.tokens.total(),
-            started.elapsed().as_secs_f64(),
-        );
+
+        let tokens = usage.tokens.total();
+        all_tokens += tokens;
+        right += usize::from(fault.is_none());
+        let verdict = if fault.is_none() { "right" } else { "WRONG" };
+        let rounds = usage.model_calls;
         print(&harmless(&format!(
-            "{verdict}   {rounds:6}  {used:6}  {seconds:7.1}  {}\n{why}",
+            "{verdict}   {rounds:6}  {tokens:6}  {seconds:7.1}  {}\n",
             case.question
         )));
+        if let Some(why) = fault {
+            print(&harmless(&format!("        {why}\n")));
+        }
     }
+    let asked = file.questions.len();
     print(&format!(
-        "{right} of {} right with {}, in {tokens} tokens\n",
-        file.questions.len(),
+        "{right} of {asked} right with {}, in {all_tokens} tokens\n",
         app.agent.claude.model
     ));
-    Ok(
-        if right as f64 / file.questions.len() as f64 >= options.threshold {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        },
-    )
+    let passes = right as f64 / asked as f64 >= options.threshold;
+    Ok(if passes {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-async fn right_figures(app: &App, case: &Case, claims: &Claims) -> Result<Vec<Number>> {
-    let mut texts: Vec<String> = case
-        .figures
-        .iter()
-        .map(|figure| {
-            figure
-                .as_str()
-                .map_or_else(|| figure.to_string(), String::from)
-        })
-        .collect();
+/// A number that an answer must give.
+struct Expected {
+    number: Number,
+    measure: Option<Measure>,
+}
+
+async fn right_figures(app: &App, case: &Case, claims: &Claims) -> Result<Vec<Expected>> {
+    let mut expected = Vec::new();
+    for figure in &case.figures {
+        let text = figure
+            .as_str()
+            .map_or_else(|| figure.to_string(), String::from);
+        let number = Number::parse(text.as_bytes())
+            .with_context(|| format!("`{text}` is no plain number, such as 1234.5"))?;
+        expected.push(Expected {
+            number,
+            measure: None,
+        });
+    }
     if let Some(call) = &case.call {
         let evidence = app
             .call_tool(&call.tool, &call.input, &Caller::new(claims.clone()))
             .await?;
-        let result = evidence
-            .result
-            .as_ref()
-            .filter(|_| evidence.shortfall().is_none())
-            .with_context(|| evidence.content())?;
-        for row in result["rows"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|row| row.as_array())
-        {
-            let numbers = row
-                .iter()
-                .enumerate()
-                .filter(|(at, cell)| result["types"][at] == "number" && !cell.is_null());
-            texts.extend(numbers.map(|(_, cell)| cell.to_string().replace('"', "")));
-        }
+        ensure!(
+            evidence.has_result() && evidence.shortfall().is_none(),
+            evidence.content()
+        );
+        expected.extend(evidence.table().map(numbers_of).unwrap_or_default());
     }
     ensure!(
-        !texts.is_empty() || !case.words.is_empty(),
+        !expected.is_empty() || !case.words.is_empty(),
         "nothing would be checked: give figures, words, or a call that returns numbers"
     );
-    texts
-        .iter()
-        .map(|text| {
-            Number::parse(text.as_bytes())
-                .with_context(|| format!("`{text}` is no plain number, such as 1234.5"))
-        })
-        .collect()
+    Ok(expected)
 }
 
-fn fault(reply: &Reply, case: &Case, figures: &[Number]) -> Option<String> {
-    let figures = figures
+fn numbers_of(table: &Table) -> Vec<Expected> {
+    let cells = table
+        .rows
         .iter()
-        .filter(|figure| !mentions(&reply.answer, figure))
-        .map(Number::to_string);
-    let words = case
-        .words
-        .iter()
-        .filter(|word| !reply.answer.to_lowercase().contains(&word.to_lowercase()))
-        .cloned();
-    let lacking: Vec<_> = figures.chain(words).collect();
-    match &reply.notice {
-        _ if reply.status == Status::Complete && lacking.is_empty() => None,
-        Some(notice) => Some(notice.clone()),
-        None => Some(format!(
+        .flat_map(|row| row.iter().zip(&table.columns));
+    let numbers = cells.filter_map(|(value, column)| match value {
+        Value::Number(number) => Some(Expected {
+            number: number.clone(),
+            measure: column.measure,
+        }),
+        _ => None,
+    });
+    numbers.collect()
+}
+
+/// What is wrong with a reply, if anything.
+fn fault(reply: &Reply, case: &Case, expected: &[Expected]) -> Option<String> {
+    if reply.status != Status::Complete {
+        return reply.notice.clone();
+    }
+    let mut lacking = Vec::new();
+    for Expected { number, measure } in expected {
+        if !mentions(&reply.answer, number, *measure) {
+            lacking.push(number.to_string());
+        }
+    }
+    let answer = reply.answer.to_lowercase();
+    lacking.extend(
+        case.words
+            .iter()
+            .filter(|word| !answer.contains(&word.to_lowercase()))
+            .cloned(),
+    );
+    (!lacking.is_empty()).then(|| {
+        format!(
             "lacks {}: {}",
             lacking.join(", "),
             reply.answer.replace('\n', " ")
-        )),
-    }
+        )
+    })
 }

@@ -18,16 +18,14 @@ use anyhow::{Error, Result};
 use clap::{Parser, Subcommand};
 use rmcp::ServiceExt;
 
-use crate::app::{App, Caller};
+use crate::app::App;
+use crate::caller::Caller;
+use crate::coverage::Status;
 use crate::demo;
-use crate::execute::Claims;
 use crate::log::Log;
+use crate::query::Claims;
 use crate::settings::Settings;
 use crate::tools::Tool;
-
-/// An answer or a result that is partial or unverified. 1 is a failure, and 2 a wrong command line.
-const EXIT_PARTIAL: u8 = 3;
-const EXIT_REFUSED: u8 = 4;
 
 /// Ask DynamoDB a question in plain language.
 #[derive(Parser)]
@@ -66,6 +64,15 @@ enum Command {
     Eval(eval::Options),
 }
 
+/// 1 is for a failure, and 2 for a wrong command line.
+fn exit_code(status: Status) -> ExitCode {
+    ExitCode::from(match status {
+        Status::Complete => 0,
+        Status::Partial | Status::Unverified => 3,
+        Status::Refused => 4,
+    })
+}
+
 fn parse_claim(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
@@ -90,7 +97,7 @@ async fn dispatch(arguments: Arguments, by_hand: Vec<Box<dyn Tool>>) -> Result<E
     settings.demo |= arguments.demo;
     let claims = Claims::from_iter(arguments.claims);
     let start = async |log| {
-        App::start(settings.clone(), by_hand, log)
+        crate::start::app(settings.clone(), by_hand, log)
             .await
             .map_err(Error::msg)
     };
@@ -122,7 +129,7 @@ async fn start_tables(settings: &Settings) -> Result<aws_sdk_dynamodb::Client> {
 }
 
 async fn mcp(app: App, claims: Claims) -> Result<ExitCode> {
-    app.session(&Caller::new(claims.clone()))?;
+    app.access(&Caller::new(claims.clone()))?;
     let server = crate::mcp::Server {
         app: Arc::new(app),
         caller: Box::new(move || Caller::new(claims.clone())),

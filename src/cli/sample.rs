@@ -1,20 +1,20 @@
 //! What `init` and `check` learn of a live table: its description, and a capped sample spread over it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Error, Result, anyhow};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::types::{
-    AttributeValue, KeySchemaElement, KeyType, Projection, ProjectionType,
-    ProvisionedThroughputDescription, ReturnConsumedCapacity, ScalarAttributeType,
-    TimeToLiveStatus,
+    AttributeValue, GlobalSecondaryIndexDescription, KeySchemaElement, KeyType, Projection,
+    ProjectionType, ProvisionedThroughputDescription, ReturnConsumedCapacity, ScalarAttributeType,
+    TableDescription, TimeToLiveStatus,
 };
 use futures::future::try_join_all;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value as Json, json};
 
-use crate::budget::{Limits, Meter, PAGE_UNITS};
+use crate::budget::{Limits, Memory, Meter, PAGE_UNITS};
 use crate::net::describe;
 
 const SEGMENTS: i32 = 16;
@@ -22,6 +22,11 @@ const SEGMENTS: i32 = 16;
 const PAGE_ITEMS: i32 = 250;
 /// The share of a provisioned table's capacity that dynask may take.
 const CAPACITY_SHARE: f64 = 0.25;
+/// DynamoDB banks five minutes of unused capacity.
+const BANKED_SECONDS: f64 = 300.0;
+/// A sample draws on that bank, so it may read this many times faster than a question.
+const BURST_FACTOR: f64 = 20.0;
+const ON_DEMAND_UNITS_A_SECOND: f64 = 1000.0;
 
 pub struct Table {
     pub name: String,
@@ -49,6 +54,12 @@ pub struct Keys {
     pub projects: Option<Vec<String>>,
 }
 
+/// What was read of a table, or of one segment of it.
+struct Scanned {
+    items: Vec<Json>,
+    is_whole: bool,
+}
+
 impl Keys {
     fn new(
         index: Option<&str>,
@@ -62,9 +73,12 @@ impl Keys {
                 .map(|key| key.attribute_name.clone())
                 .collect()
         };
-        let partial = projection
-            .filter(|projection| projection.projection_type() != Some(&ProjectionType::All));
-        let projects = partial.map(|projection| projection.non_key_attributes().to_vec());
+        let projects = match projection {
+            Some(projection) if projection.projection_type() != Some(&ProjectionType::All) => {
+                Some(projection.non_key_attributes().to_vec())
+            }
+            _ => None,
+        };
         Self {
             index: index.map(String::from),
             partition: named(KeyType::Hash),
@@ -78,6 +92,7 @@ impl Keys {
     }
 }
 
+/// A failed request to a table, with what to do about it.
 pub fn table_error<E: ProvideErrorMetadata + std::error::Error + 'static>(
     table: &str,
     action: &str,
@@ -97,151 +112,224 @@ pub fn table_error<E: ProvideErrorMetadata + std::error::Error + 'static>(
     }
 }
 
+/// Describes a table, and reads a sample of it for about `max_units` read units at most.
 pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table> {
+    let description = describe_table(client, name).await?;
+    let ttl = ttl_attribute(client, name).await?;
+    let read_rate = safe_read_rate(&description);
+
+    let limits = sample_limits(max_units, read_rate);
+    let meter = Meter::new(&limits, &Memory::new(limits.memory_bytes));
+    let bar = progress_bar(name, limits.read_units)?;
+    let scanned = scan_table(client, name, &meter, &bar).await;
+    bar.finish_and_clear();
+    let Scanned { items, is_whole } = scanned?;
+
+    let items_read = items.len().max(1) as f64;
+    let items_stored = description.item_count.unwrap_or(0) as f64;
+    // DynamoDB updates its count about every six hours, so it may be below what was read.
+    let scale = if is_whole {
+        1.0
+    } else {
+        (items_stored / items_read).max(1.0)
+    };
+    Ok(Table {
+        name: name.into(),
+        keys: all_keys(&description),
+        number_keys: number_keys(&description),
+        ttl,
+        read_rate,
+        items,
+        is_whole,
+        units_an_item: meter.used() / items_read,
+        scale,
+    })
+}
+
+async fn describe_table(client: &Client, name: &str) -> Result<TableDescription> {
     let described = client
         .describe_table()
         .table_name(name)
         .send()
         .await
         .map_err(|error| table_error(name, "DescribeTable", error))?;
-    let table = described.table.context("DynamoDB described no table")?;
-    let ttl = client
+    described.table.context("DynamoDB described no table")
+}
+
+/// The attribute by which the table's items expire, if they do.
+async fn ttl_attribute(client: &Client, name: &str) -> Result<Option<String>> {
+    let described = client
         .describe_time_to_live()
         .table_name(name)
         .send()
         .await
         .map_err(|error| table_error(name, "DescribeTimeToLive", error))?;
-    let ttl = ttl.time_to_live_description.filter(|ttl| {
-        matches!(
-            ttl.time_to_live_status,
-            Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling)
-        )
-    });
-    // An index that is still being built cannot be read.
-    let global = || {
-        table
-            .global_secondary_indexes()
-            .iter()
-            .filter(|index| index.backfilling != Some(true))
+    let Some(ttl) = described.time_to_live_description else {
+        return Ok(None);
     };
-    let mut keys = vec![Keys::new(None, table.key_schema(), None)];
-    keys.extend(
-        global().map(|index| Keys::new(index.index_name(), index.key_schema(), index.projection())),
-    );
-    keys.extend(
-        table
-            .local_secondary_indexes()
-            .iter()
-            .map(|index| Keys::new(index.index_name(), index.key_schema(), index.projection())),
-    );
-    let capacity = |throughput: Option<&ProvisionedThroughputDescription>| {
-        throughput?.read_capacity_units.filter(|units| *units > 0)
-    };
-    let least = global()
-        .map(|index| index.provisioned_throughput())
-        .chain([table.provisioned_throughput()])
-        .filter_map(capacity)
-        .min();
-    let read_rate = least.map(|units| (units as f64 * CAPACITY_SHARE).max(0.5));
-    let numbers = table
-        .attribute_definitions()
-        .iter()
-        .filter(|attribute| attribute.attribute_type == ScalarAttributeType::N);
-
-    // A slow table gets a smaller sample, not a longer wait. DynamoDB banks five minutes of unused capacity.
-    let read_units = read_rate.map_or(max_units, |rate| max_units.min(rate * 300.0));
-    let meter = Meter::new(&Limits {
-        read_units,
-        read_units_per_second: read_rate.map_or(1000.0, |rate| rate * 20.0),
-        ..Limits::default()
-    });
-    let bar = ProgressBar::new(read_units as u64).with_style(ProgressStyle::with_template(
-        "{msg} {bar:30} {pos}/{len} read units",
-    )?);
-    bar.set_message(format!("Reading {name}"));
-    let segments =
-        try_join_all((0..SEGMENTS).map(|segment| scan(client, name, segment, &meter, &bar))).await;
-    bar.finish_and_clear();
-    let (items, ends): (Vec<_>, Vec<_>) = segments?.into_iter().unzip();
-    let items = items.concat();
-    Ok(Table {
-        name: name.into(),
-        keys,
-        number_keys: numbers
-            .map(|attribute| attribute.attribute_name.clone())
-            .collect(),
-        ttl: ttl.and_then(|ttl| ttl.attribute_name),
-        read_rate,
-        is_whole: !ends.contains(&false),
-        units_an_item: meter.used() / items.len().max(1) as f64,
-        scale: if ends.contains(&false) {
-            (table.item_count.unwrap_or(0) as f64 / items.len().max(1) as f64).max(1.0)
-        } else {
-            1.0
-        },
-        items,
-    })
+    match ttl.time_to_live_status {
+        Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling) => Ok(ttl.attribute_name),
+        _ => Ok(None),
+    }
 }
 
-/// One segment's items, and whether they are all of it.
-async fn scan(
+/// An index that is still being built cannot be read.
+fn readable_global_indexes(
+    table: &TableDescription,
+) -> impl Iterator<Item = &GlobalSecondaryIndexDescription> {
+    table
+        .global_secondary_indexes()
+        .iter()
+        .filter(|index| index.backfilling != Some(true))
+}
+
+fn all_keys(table: &TableDescription) -> Vec<Keys> {
+    let mut keys = vec![Keys::new(None, table.key_schema(), None)];
+    for index in readable_global_indexes(table) {
+        keys.push(Keys::new(
+            index.index_name(),
+            index.key_schema(),
+            index.projection(),
+        ));
+    }
+    for index in table.local_secondary_indexes() {
+        keys.push(Keys::new(
+            index.index_name(),
+            index.key_schema(),
+            index.projection(),
+        ));
+    }
+    keys
+}
+
+fn number_keys(table: &TableDescription) -> Vec<String> {
+    table
+        .attribute_definitions()
+        .iter()
+        .filter(|attribute| attribute.attribute_type == ScalarAttributeType::N)
+        .map(|attribute| attribute.attribute_name.clone())
+        .collect()
+}
+
+/// A share of the least capacity that the table or any of its indexes has; `None` for an on-demand table.
+fn safe_read_rate(table: &TableDescription) -> Option<f64> {
+    let mut throughputs = vec![table.provisioned_throughput()];
+    for index in readable_global_indexes(table) {
+        throughputs.push(index.provisioned_throughput());
+    }
+    let least = throughputs.into_iter().filter_map(read_capacity).min()?;
+    Some((least as f64 * CAPACITY_SHARE).max(0.5))
+}
+
+/// An on-demand table reports a capacity of zero.
+fn read_capacity(throughput: Option<&ProvisionedThroughputDescription>) -> Option<i64> {
+    throughput?.read_capacity_units.filter(|units| *units > 0)
+}
+
+fn sample_limits(max_units: f64, read_rate: Option<f64>) -> Limits {
+    match read_rate {
+        // A slow table gets a smaller sample, not a longer wait.
+        Some(rate) => Limits {
+            read_units: max_units.min(rate * BANKED_SECONDS),
+            read_units_per_second: rate * BURST_FACTOR,
+            ..Limits::default()
+        },
+        None => Limits {
+            read_units: max_units,
+            read_units_per_second: ON_DEMAND_UNITS_A_SECOND,
+            ..Limits::default()
+        },
+    }
+}
+
+fn progress_bar(table: &str, read_units: f64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len} read units")?;
+    let bar = ProgressBar::new(read_units as u64).with_style(style);
+    bar.set_message(format!("Reading {table}"));
+    Ok(bar)
+}
+
+/// Reads all the segments at once, so that a capped sample is spread over the table.
+async fn scan_table(
+    client: &Client,
+    table: &str,
+    meter: &Meter,
+    bar: &ProgressBar,
+) -> Result<Scanned> {
+    let scans = (0..SEGMENTS).map(|segment| scan_segment(client, table, segment, meter, bar));
+    let segments = try_join_all(scans).await?;
+    let is_whole = segments.iter().all(|segment| segment.is_whole);
+    let items = segments
+        .into_iter()
+        .flat_map(|segment| segment.items)
+        .collect();
+    Ok(Scanned { items, is_whole })
+}
+
+async fn scan_segment(
     client: &Client,
     table: &str,
     segment: i32,
     meter: &Meter,
     bar: &ProgressBar,
-) -> Result<(Vec<Json>, bool)> {
+) -> Result<Scanned> {
     let scan = client
         .scan()
         .table_name(table)
         .segment(segment)
         .total_segments(SEGMENTS)
-        .limit(PAGE_ITEMS);
-    let (scan, mut items, mut start) = (
-        scan.return_consumed_capacity(ReturnConsumedCapacity::Total),
-        Vec::new(),
-        None,
-    );
+        .limit(PAGE_ITEMS)
+        .return_consumed_capacity(ReturnConsumedCapacity::Total);
+    let mut items = Vec::new();
+    let mut start_key = None;
     // Ranked by the items read so far, so that the segments keep abreast.
     while let Ok(ticket) = meter.admit(items.len(), &[], PAGE_UNITS).await {
         let page = scan
             .clone()
-            .set_exclusive_start_key(start)
+            .set_exclusive_start_key(start_key)
             .send()
             .await
             .map_err(|error| table_error(table, "Scan", error))?;
-        // Empty segments must not use up a small cap before any item is seen.
         let units = page
             .consumed_capacity()
             .and_then(|used| used.capacity_units)
             .unwrap_or(PAGE_UNITS);
+        // Empty segments must not use up a small cap before any item is seen.
         ticket.settle(if page.count == 0 { 0.0 } else { units });
         bar.set_position(meter.used() as u64);
-        items.extend(page.items().iter().map(to_json));
-        start = page.last_evaluated_key;
-        if start.is_none() {
-            return Ok((items, true));
+        items.extend(page.items().iter().map(item_to_json));
+        start_key = page.last_evaluated_key;
+        if start_key.is_none() {
+            return Ok(Scanned {
+                items,
+                is_whole: true,
+            });
         }
     }
-    Ok((items, false))
+    Ok(Scanned {
+        items,
+        is_whole: false,
+    })
 }
 
 /// Attributes are sorted by name, so that the same table always gives the same config.
-fn to_json(item: &HashMap<String, AttributeValue>) -> Json {
-    fn typed(value: &AttributeValue) -> Json {
-        match value {
-            AttributeValue::S(text) => json!({"S": text}),
-            AttributeValue::N(number) => json!({"N": number}),
-            AttributeValue::Bool(truth) => json!({"BOOL": truth}),
-            AttributeValue::Null(_) => json!({"NULL": true}),
-            AttributeValue::M(map) => json!({"M": to_json(map)}),
-            AttributeValue::L(list) => json!({"L": Json::from_iter(list.iter().map(typed))}),
-            _ => json!({"B": ""}),
-        }
-    }
-    let sorted: std::collections::BTreeMap<_, _> = item.iter().collect();
+fn item_to_json(item: &HashMap<String, AttributeValue>) -> Json {
+    let sorted: BTreeMap<_, _> = item.iter().collect();
     sorted
         .into_iter()
-        .map(|(name, value)| (name.clone(), typed(value)))
+        .map(|(name, value)| (name.clone(), value_to_json(value)))
         .collect()
+}
+
+fn value_to_json(value: &AttributeValue) -> Json {
+    match value {
+        AttributeValue::S(text) => json!({"S": text}),
+        AttributeValue::N(number) => json!({"N": number}),
+        AttributeValue::Bool(truth) => json!({"BOOL": truth}),
+        AttributeValue::Null(_) => json!({"NULL": true}),
+        AttributeValue::M(map) => json!({"M": item_to_json(map)}),
+        AttributeValue::L(list) => json!({"L": Json::from_iter(list.iter().map(value_to_json))}),
+        // Binary values and sets all stand as an empty binary value.
+        _ => json!({"B": ""}),
+    }
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{PutRequest, WriteRequest};
 use serde_json::Value as Json;
@@ -14,33 +14,38 @@ use crate::demo::shop;
 use crate::dynamo::from_json;
 use crate::settings::{self, SAMPLE_CONFIG, Settings};
 
+/// The most that BatchWriteItem takes.
 const BATCH_ITEMS: usize = 25;
 const MAX_TRIES: u32 = 12;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub async fn run(client: Client, settings: &Settings) -> Result<ExitCode> {
     let mut catalog = settings::load(SAMPLE_CONFIG, "examples/shop.toml").map_err(Error::msg)?;
     catalog
         .rename_tables(&settings.tables)
         .map_err(Error::msg)?;
-    let real_name = |sample: &str| {
-        settings
-            .tables
-            .iter()
-            .find(|(from, _)| from == sample)
-            .map_or(sample.into(), |(_, to)| to.clone())
-    };
-    let tables = shop::tables(jiff::Timestamp::now(), &catalog.zone)
-        .map(|table| (real_name(table.name), table.items));
-    for (name, _) in &tables {
-        require_only_samples(&client, name).await?;
+    let tables = shop::tables(jiff::Timestamp::now(), &catalog.zone);
+    // Every table is checked before any is written, so that a refusal leaves them all as they were.
+    for table in &tables {
+        require_only_samples(&client, deployed_name(table.name, settings)).await?;
     }
-    for (name, items) in &tables {
-        for batch in items.chunks(BATCH_ITEMS) {
+    for table in &tables {
+        let name = deployed_name(table.name, settings);
+        for batch in table.items.chunks(BATCH_ITEMS) {
             write(&client, name, batch).await?;
         }
-        eprintln!("{name}: {} items", items.len());
+        eprintln!("{name}: {} items", table.items.len());
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A sample table's name, after any renaming by DYNASK_TABLES.
+fn deployed_name<'a>(sample: &'a str, settings: &'a Settings) -> &'a str {
+    match settings.tables.iter().find(|(from, _)| from == sample) {
+        Some((_, to)) => to.as_str(),
+        None => sample,
+    }
 }
 
 async fn require_only_samples(client: &Client, table: &str) -> Result<()> {
@@ -68,36 +73,26 @@ async fn require_only_samples(client: &Client, table: &str) -> Result<()> {
     Ok(())
 }
 
+/// Writes one batch. DynamoDB hands back the items that it throttled, and those are sent again.
 async fn write(client: &Client, table: &str, items: &[Json]) -> Result<()> {
-    let put = |item| {
-        Ok(WriteRequest::builder()
-            .put_request(PutRequest::builder().set_item(from_json(item)).build()?)
-            .build())
-    };
-    let mut left = items.iter().map(put).collect::<Result<Vec<_>>>()?;
+    let mut unwritten = Vec::new();
+    for item in items {
+        let put = PutRequest::builder().set_item(from_json(item)).build()?;
+        unwritten.push(WriteRequest::builder().put_request(put).build());
+    }
     for tries in 0..MAX_TRIES {
         let written = client
             .batch_write_item()
-            .request_items(table, left)
+            .request_items(table, unwritten)
             .send()
-            .await;
-        let unprocessed = written
-            .map_err(|error| table_error(table, "BatchWriteItem", error))?
-            .unprocessed_items;
-        left = unprocessed
-            .into_iter()
-            .flatten()
-            .flat_map(|(_, requests)| requests)
-            .collect();
-        if left.is_empty() {
+            .await
+            .map_err(|error| table_error(table, "BatchWriteItem", error))?;
+        let by_table = written.unprocessed_items.unwrap_or_default();
+        unwritten = by_table.into_values().flatten().collect();
+        if unwritten.is_empty() {
             return Ok(());
         }
-        tokio::time::sleep(backoff(
-            tries,
-            Duration::from_millis(50),
-            Duration::from_secs(2),
-        ))
-        .await;
+        tokio::time::sleep(backoff(tries, FIRST_PAUSE, LONGEST_PAUSE)).await;
     }
-    None.with_context(|| format!("{table} keeps throttling writes. Run `dynask seed` again."))
+    bail!("{table} keeps throttling writes. Run `dynask seed` again.")
 }

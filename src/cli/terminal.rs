@@ -2,8 +2,10 @@
 
 use std::io::Write;
 
-use comfy_table::{CellAlignment, Table};
-use serde_json::Value as Json;
+use comfy_table::CellAlignment;
+
+use crate::execute::Table;
+use crate::value::Type;
 
 /// Control characters and direction overrides are spelt out, so that none can move the cursor or hide a figure.
 pub fn harmless(text: &str) -> String {
@@ -42,33 +44,26 @@ pub fn print_json(value: &impl serde::Serialize) {
 }
 
 /// A result's rows, lined up by display width.
-pub fn table(result: &Json) -> Option<String> {
-    let cell = |value: &Json| match value {
-        Json::Null => String::new(),
-        Json::String(text) => harmless(text).replace('\n', "\\n"),
-        other => other.to_string(),
-    };
-    let (rows, mut table) = (result["rows"].as_array()?, Table::new());
-    table
-        .load_style(comfy_table::presets::ASCII_BORDERS_ONLY_CONDENSED)
-        .set_header(result["columns"].as_array()?.iter().map(cell));
-    table.add_rows(rows.iter().map(|row| {
-        row.as_array()
-            .into_iter()
-            .flatten()
-            .map(cell)
-            .collect::<Vec<_>>()
-    }));
-    for (column, _) in table
-        .column_iter_mut()
-        .zip(result["types"].as_array()?)
-        .filter(|(_, ty)| *ty == "number")
-    {
-        column.set_cell_alignment(CellAlignment::Right);
+pub fn table(table: &Table) -> String {
+    let cell = |text: &str| harmless(text).replace('\n', "\\n");
+    let mut shown = comfy_table::Table::new();
+    shown.load_style(comfy_table::presets::ASCII_BORDERS_ONLY_CONDENSED);
+    shown.set_header(table.columns.iter().map(|column| cell(&column.name)));
+    for row in &table.rows {
+        shown.add_row(
+            row.iter()
+                .map(|value| cell(&value.text(&table.zone).unwrap_or_default())),
+        );
     }
-    let more = result["count"]
-        .as_u64()
-        .filter(|count| *count > rows.len() as u64)
-        .map(|count| format!("\n{} of {count} rows", rows.len()));
-    Some(format!("{table}{}", more.unwrap_or_default()))
+    for (shown, column) in shown.column_iter_mut().zip(&table.columns) {
+        if column.ty == Type::Number {
+            shown.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    match table.count {
+        Some(count) if count > table.rows.len() => {
+            format!("{shown}\n{} of {count} rows", table.rows.len())
+        }
+        _ => shown.to_string(),
+    }
 }

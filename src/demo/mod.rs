@@ -1,15 +1,19 @@
 //! The demo: the sample shop in an embedded DynamoDB and, without a key, a script in Claude's place.
 
 mod emulator;
+mod questions;
 pub mod script;
 pub mod shop;
+mod shorthand;
+mod stream;
 
 use std::sync::Arc;
 
 use aws_config::Region;
 use aws_credential_types::Credentials;
 
-pub use emulator::{Emulator, table_schema, typed};
+pub use emulator::Emulator;
+pub use shorthand::{table_schema, typed};
 
 use crate::app::{App, Services};
 use crate::catalog::Catalog;
@@ -24,16 +28,25 @@ pub async fn start(
     by_hand: Vec<Box<dyn Tool>>,
     log: Log,
 ) -> Result<App, String> {
-    let (mut services, is_scripted) = (services(&settings).await?, !settings.has_model());
+    let mut services = services(&settings).await?;
+    if log == Log::Stderr {
+        eprintln!(
+            "The embedded DynamoDB is at {}",
+            services.tables.endpoint_url().unwrap_or_default()
+        );
+    }
+    let is_scripted = !settings.has_model();
     if is_scripted {
         services.net = Net(Arc::new(script::Script {
             zone: catalog.zone.clone(),
         }));
-        (settings.api_key, settings.model) =
-            (Some("unused".into()), "none (the demo's script)".into());
+        // The script stands in for the network, and no request is sent without a key.
+        settings.api_key = Some("unused".into());
+        settings.model = "none (the demo's script)".into();
     }
     let mut app = App::new(settings, catalog, services, by_hand, log)?;
-    (app.samples, app.is_scripted) = (script::first_questions().collect(), is_scripted);
+    app.samples = script::first_questions().collect();
+    app.is_scripted = is_scripted;
     Ok(app)
 }
 
@@ -41,12 +54,11 @@ pub async fn start(
 pub async fn services(settings: &Settings) -> Result<Services, String> {
     let emulator = Emulator::start()
         .map_err(|error| format!("The embedded DynamoDB could not start: {error}"))?;
-    let zone = Settings {
+    let demo_settings = Settings {
         demo: true,
         ..settings.clone()
-    }
-    .catalog()?
-    .zone;
+    };
+    let zone = demo_settings.catalog()?.zone;
     for table in shop::tables(jiff::Timestamp::now(), &zone) {
         emulator
             .load(table.schema, &table.items)

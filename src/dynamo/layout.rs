@@ -1,6 +1,6 @@
 //! Which attributes are read, and which cell of a row each one fills.
 
-use crate::catalog::{ColumnId, Dataset, Stored};
+use crate::catalog::{Column, ColumnId, Dataset, Stored};
 use crate::expr::Place;
 use crate::value::Type;
 
@@ -21,18 +21,23 @@ pub struct Layout<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Attribute<'a> {
     pub name: &'a str,
-    pub cells: Vec<(usize, &'a Stored, Type)>,
+    /// Several fields can be read from one attribute, such as the parts of a key.
+    pub cells: Vec<Cell<'a>>,
     pub children: Vec<Attribute<'a>>,
     pub holds_lines: bool,
 }
 
+#[derive(Debug)]
+pub(super) struct Cell<'a> {
+    /// A position in the item's row or the line's.
+    pub at: usize,
+    pub stored: &'a Stored,
+    pub ty: Type,
+}
+
 impl<'a> Layout<'a> {
     /// Linked columns get a cell too, which is left for the link to fill.
-    pub fn new(
-        dataset: &'a Dataset,
-        columns: impl IntoIterator<Item = ColumnId>,
-        with_lines: bool,
-    ) -> Self {
+    pub fn new(dataset: &'a Dataset, columns: impl IntoIterator<Item = ColumnId>) -> Self {
         let mut layout = Self {
             places: vec![Place::Absent; dataset.columns.len()],
             item_width: 0,
@@ -42,33 +47,44 @@ impl<'a> Layout<'a> {
             line: Attribute::default(),
         };
         for id in columns {
-            let column = &dataset.columns[id];
-            if layout.places[id] != Place::Absent {
-                continue;
+            if layout.places[id] == Place::Absent {
+                layout.places[id] = layout.add_cell(&dataset.columns[id]);
             }
-            let (width, root) = match column.per_line {
-                true => (&mut layout.line_width, &mut layout.line),
-                false => (&mut layout.item_width, &mut layout.item),
-            };
-            layout.places[id] = if column.per_line {
-                Place::Line(*width)
-            } else {
-                Place::Item(*width)
-            };
-            if let Some(stored) = column.stored() {
-                root.descend(&stored.path)
-                    .cells
-                    .push((*width, stored, column.ty));
-            }
-            *width += 1;
-        }
-        if let Some(path) = dataset.lines_path.as_ref().filter(|_| with_lines) {
-            layout.item.descend(path).holds_lines = true;
-            layout.lines_cell = Some(layout.item_width);
-            layout.item_width += 1;
         }
         layout.line_width = layout.line_width.max(1);
         layout
+    }
+
+    /// Reads each item's nested lines too, if the dataset has any.
+    pub fn with_lines(mut self, dataset: &'a Dataset) -> Self {
+        if let Some(path) = &dataset.lines_path {
+            self.item.descend(path).holds_lines = true;
+            self.lines_cell = Some(self.item_width);
+            self.item_width += 1;
+        }
+        self
+    }
+
+    fn add_cell(&mut self, column: &'a Column) -> Place {
+        let (width, root) = if column.per_line {
+            (&mut self.line_width, &mut self.line)
+        } else {
+            (&mut self.item_width, &mut self.item)
+        };
+        let at = *width;
+        *width += 1;
+        if let Some(stored) = column.stored() {
+            root.descend(&stored.path).cells.push(Cell {
+                at,
+                stored,
+                ty: column.ty,
+            });
+        }
+        if column.per_line {
+            Place::Line(at)
+        } else {
+            Place::Item(at)
+        }
     }
 
     pub fn top_level_attributes(&self) -> Vec<&'a str> {

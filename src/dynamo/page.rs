@@ -7,6 +7,9 @@ use super::layout::{Attribute, Layout};
 use crate::expr::Row;
 use crate::value::Value;
 
+/// A page is a megabyte, and an item takes a byte at least.
+const MAX_ITEMS: u64 = 1 << 20;
+
 #[derive(Debug, Default)]
 pub struct Page {
     pub count: usize,
@@ -15,6 +18,7 @@ pub struct Page {
     pub lines: Vec<Value>,
     /// Where each item's lines end in `lines`, if lines are read.
     line_ends: Vec<usize>,
+    text_bytes: usize,
     pub has_unreadable: bool,
     /// `LastEvaluatedKey`, or a batch's `UnprocessedKeys`.
     pub rest: Option<serde_json::Value>,
@@ -40,27 +44,50 @@ impl Page {
             zone,
             page: Self::default(),
         };
-        decoder.response(body).map(|()| decoder.page)
+        decoder.response(body)?;
+        Ok(decoder.page)
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        (self.items.len() + self.lines.len()) * size_of::<Value>() + self.text_bytes
     }
 
     /// The range of `lines` that holds one item's.
+    #[inline]
     pub fn lines_of(&self, item: usize) -> std::ops::Range<usize> {
-        let end = |item: Option<usize>| {
-            item.and_then(|item| self.line_ends.get(item))
-                .copied()
-                .unwrap_or(0)
+        let Some(&end) = self.line_ends.get(item) else {
+            return 0..0;
         };
-        end(item.checked_sub(1))..end(Some(item))
+        let start = if item == 0 {
+            0
+        } else {
+            self.line_ends[item - 1]
+        };
+        start..end
+    }
+
+    pub fn rows<'a>(
+        &'a self,
+        layout: &'a Layout,
+        zone: &'a TimeZone,
+    ) -> impl DoubleEndedIterator<Item = Row<'a>> {
+        (0..self.count).map(|item| self.row(item, layout, zone))
+    }
+
+    #[inline]
+    fn cell(&mut self, start: Start, at: usize) -> &mut Value {
+        match start {
+            Start::Item(start) => &mut self.items[start + at],
+            Start::Line(start) => &mut self.lines[start + at],
+        }
     }
 
     #[inline]
     pub fn row<'a>(&'a self, item: usize, layout: &'a Layout, zone: &'a TimeZone) -> Row<'a> {
         let cells = &self.items[item * layout.item_width..][..layout.item_width];
-        Row {
-            lines: &self.lines[self.lines_of(item)],
-            line_width: layout.line_width,
-            ..Row::new(zone, &layout.places, cells)
-        }
+        Row::new(zone, &layout.places, cells)
+            .with_lines(&self.lines[self.lines_of(item)], layout.line_width)
     }
 }
 
@@ -80,53 +107,57 @@ enum Start {
 
 impl Decoder<'_> {
     fn response(&mut self, body: &[u8]) -> Result<(), Malformed> {
-        let (mut stated, mut is_batch) = (None, false);
+        let mut stated_count = None;
+        let mut is_batch = false;
         let mut key = self.json.next_object()?.map(String::from);
         while let Some(name) = key {
             match name.as_str() {
                 "Items" => self.items()?,
                 "Responses" => {
                     is_batch = true;
-                    let mut has_table = self.json.next_object()?.is_some();
-                    while has_table {
-                        self.items()?;
-                        has_table = self.json.next_key()?.is_some();
-                    }
+                    self.items_of_each_table()?;
                 }
-                _ => {
-                    let start = self.json.current_index();
-                    self.json.next_skip()?;
-                    let value: serde_json::Value =
-                        serde_json::from_slice(&body[start..self.json.current_index()])
-                            .map_err(|_| Malformed)?;
-                    match name.as_str() {
-                        "Count" => {
-                            stated = value.as_u64().and_then(|count| usize::try_from(count).ok())
-                        }
-                        "LastEvaluatedKey" | "UnprocessedKeys" => {
-                            self.page.rest = Some(value).filter(|rest| {
-                                rest.as_object().is_some_and(|keys| !keys.is_empty())
-                            });
-                        }
-                        "ConsumedCapacity" => {
-                            self.page.units = value.get(0).unwrap_or(&value)["CapacityUnits"]
-                                .as_f64()
-                                .unwrap_or(0.0)
-                                .max(0.0)
-                        }
-                        _ => {}
-                    }
+                "Count" => stated_count = self.small_value(body)?.as_u64(),
+                "LastEvaluatedKey" | "UnprocessedKeys" => {
+                    let rest = self.small_value(body)?;
+                    let has_keys = rest.as_object().is_some_and(|keys| !keys.is_empty());
+                    self.page.rest = has_keys.then_some(rest);
                 }
+                "ConsumedCapacity" => {
+                    // A batch gives a list, with an entry for its one table.
+                    let consumed = self.small_value(body)?;
+                    let units = consumed.get(0).unwrap_or(&consumed)["CapacityUnits"].as_f64();
+                    self.page.units = units.unwrap_or(0.0).max(0.0);
+                }
+                _ => self.json.next_skip()?,
             }
             key = self.json.next_key()?.map(String::from);
         }
         self.json.finish()?;
-        match stated {
-            // `Select=COUNT` gives no items. A megabyte holds no more than a million.
-            Some(count @ ..=0x10_0000) if self.layout.item_width == 0 => self.page.count = count,
-            Some(count) if count == self.page.count => {}
+        match stated_count {
+            // `Select=COUNT` gives no items.
+            Some(count) if self.layout.item_width == 0 && count <= MAX_ITEMS => {
+                self.page.count = count as usize
+            }
+            Some(count) if count == self.page.count as u64 => {}
             None if is_batch => {}
             _ => return Err(Malformed),
+        }
+        Ok(())
+    }
+
+    /// The next value as a tree, which is too slow for items but will do for the rest.
+    fn small_value(&mut self, body: &[u8]) -> Result<serde_json::Value, Malformed> {
+        let start = self.json.current_index();
+        self.json.next_skip()?;
+        serde_json::from_slice(&body[start..self.json.current_index()]).map_err(|_| Malformed)
+    }
+
+    fn items_of_each_table(&mut self) -> Result<(), Malformed> {
+        let mut has_table = self.json.next_object()?.is_some();
+        while has_table {
+            self.items()?;
+            has_table = self.json.next_key()?.is_some();
         }
         Ok(())
     }
@@ -167,7 +198,7 @@ impl Decoder<'_> {
         match self.json.next_object_bytes()?.ok_or(Malformed)? {
             b"NULL" => self.json.next_skip()?,
             b"M" => {
-                self.unreadable(attribute, start, false);
+                self.mark_own_cells_unreadable(attribute, start);
                 self.map(attribute, start)?;
             }
             b"L" if attribute.holds_lines && attribute.cells.is_empty() => self.lines()?,
@@ -181,15 +212,18 @@ impl Decoder<'_> {
                     peek if self.json.known_bool(peek)? => "true",
                     _ => "false",
                 };
-                for (cell, stored, ty) in &attribute.cells {
-                    let value = stored.read(text, *ty, self.zone);
+                for cell in &attribute.cells {
+                    let value = cell.stored.read(text, cell.ty, self.zone);
+                    if let Value::Text(text) = &value {
+                        self.page.text_bytes += text.len();
+                    }
                     self.page.has_unreadable |= matches!(value, Value::Unreadable);
-                    *self.page.cell(start, *cell) = value;
+                    *self.page.cell(start, cell.at) = value;
                 }
             }
             _ => {
                 self.json.next_skip()?;
-                self.unreadable(attribute, start, true);
+                self.mark_all_cells_unreadable(attribute, start);
             }
         }
         if self.json.next_key_bytes()?.is_some() {
@@ -212,32 +246,20 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn unreadable(&mut self, attribute: &Attribute, start: Start, with_children: bool) {
+    /// The attribute is a map, where a plain value or a list of lines was expected.
+    fn mark_own_cells_unreadable(&mut self, attribute: &Attribute, start: Start) {
         let lines_cell = self.layout.lines_cell.filter(|_| attribute.holds_lines);
-        for cell in attribute
-            .cells
-            .iter()
-            .map(|(cell, ..)| *cell)
-            .chain(lines_cell)
-        {
-            *self.page.cell(start, cell) = Value::Unreadable;
+        for at in attribute.cells.iter().map(|cell| cell.at).chain(lines_cell) {
+            *self.page.cell(start, at) = Value::Unreadable;
             self.page.has_unreadable = true;
         }
-        if with_children {
-            attribute
-                .children
-                .iter()
-                .for_each(|child| self.unreadable(child, start, true));
-        }
     }
-}
 
-impl Page {
-    #[inline]
-    fn cell(&mut self, start: Start, cell: usize) -> &mut Value {
-        match start {
-            Start::Item(start) => &mut self.items[start + cell],
-            Start::Line(start) => &mut self.lines[start + cell],
+    /// The attribute has a shape from which nothing can be read.
+    fn mark_all_cells_unreadable(&mut self, attribute: &Attribute, start: Start) {
+        self.mark_own_cells_unreadable(attribute, start);
+        for child in &attribute.children {
+            self.mark_all_cells_unreadable(child, start);
         }
     }
 }

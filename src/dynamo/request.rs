@@ -10,38 +10,57 @@ use aws_sdk_dynamodb::config::interceptors::{
     BeforeDeserializationInterceptorContextMut, BeforeTransmitInterceptorContextMut,
 };
 use aws_sdk_dynamodb::config::{ConfigBag, Intercept, RuntimeComponents};
-use aws_sdk_dynamodb::error::{BoxError, ProvideErrorMetadata, SdkError};
+use aws_sdk_dynamodb::error::{BoxError, SdkError};
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes, ReturnConsumedCapacity, Select};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Layout;
-use crate::net;
-use crate::plan::{KeyValue, SortRange, Target};
+use super::fault::{Failed, Subject};
+use super::layout::Layout;
+use crate::budget::lock;
+use crate::plan::{KeyCondition, KeyValue, SortRange, Target};
 
 pub type Key = HashMap<String, AttributeValue>;
 
 pub enum Request<'a> {
-    Page {
-        index: Option<&'a str>,
-        target: &'a Target,
-        start: Option<Key>,
-        limit: Option<i32>,
-        descending: bool,
-    },
+    Page(PageRequest<'a>),
     Batch(Vec<Key>),
 }
 
-/// Why a request gave no page.
-#[derive(Debug)]
-pub struct Failed {
-    /// DynamoDB's name for the error, if it answered at all.
-    pub code: Option<String>,
-    pub status: Option<u16>,
-    /// The request left this process, so it may have been billed.
-    pub was_sent: bool,
-    pub detail: String,
+/// One page of a Query or a Scan.
+pub struct PageRequest<'a> {
+    pub index: Option<&'a str>,
+    pub target: &'a Target,
+    pub start: Option<Key>,
+    pub limit: Option<i32>,
+    pub descending: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn subject(&self, table: &'a str) -> Subject<'a> {
+        match self {
+            Self::Page(PageRequest {
+                index,
+                target: Target::Query(_),
+                ..
+            }) => Subject {
+                action: "Query",
+                table,
+                index: *index,
+            },
+            Self::Page(PageRequest { index, .. }) => Subject {
+                action: "Scan",
+                table,
+                index: *index,
+            },
+            Self::Batch(_) => Subject {
+                action: "BatchGetItem",
+                table,
+                index: None,
+            },
+        }
+    }
 }
 
 pub fn key_of(values: &[KeyValue]) -> Key {
@@ -98,106 +117,99 @@ impl Placeholders {
         placeholder
     }
 
+    /// `None` if no attribute is wanted.
     fn projection(&mut self, layout: &Layout) -> Option<String> {
-        let paths = layout.paths().into_iter().map(|path| {
-            path.into_iter()
-                .map(|name| self.name(name))
-                .collect::<Vec<_>>()
-                .join(".")
-        });
-        paths.reduce(|all, path| all + "," + &path)
+        let mut paths = Vec::new();
+        for path in layout.paths() {
+            let names: Vec<String> = path.into_iter().map(|name| self.name(name)).collect();
+            paths.push(names.join("."));
+        }
+        (!paths.is_empty()).then(|| paths.join(","))
     }
 
-    fn key_condition<'k>(
-        &mut self,
-        equal: impl Iterator<Item = &'k KeyValue>,
-        range: Option<&SortRange>,
-    ) -> String {
-        let mut parts: Vec<_> = equal
-            .map(|value| format!("{} = {}", self.name(&value.attribute), self.value(value)))
-            .collect();
-        parts.extend(range.map(|range| match range {
-            SortRange::Prefix(start) => format!(
-                "begins_with({}, {})",
-                self.name(&start.attribute),
-                self.value(start)
-            ),
-            SortRange::Between(low, high) => {
-                format!(
+    fn key_condition(&mut self, condition: &KeyCondition) -> String {
+        let mut parts = Vec::new();
+        for value in condition.partition.iter().chain(&condition.fixed) {
+            parts.push(format!(
+                "{} = {}",
+                self.name(&value.attribute),
+                self.value(value)
+            ));
+        }
+        match &condition.range {
+            Some(SortRange::Prefix(start)) => {
+                parts.push(format!(
+                    "begins_with({}, {})",
+                    self.name(&start.attribute),
+                    self.value(start)
+                ));
+            }
+            Some(SortRange::Between { low, high }) => {
+                parts.push(format!(
                     "{} BETWEEN {} AND {}",
                     self.name(&low.attribute),
                     self.value(low),
                     self.value(high)
-                )
+                ));
             }
-        }));
+            None => {}
+        }
         parts.join(" AND ")
     }
 }
 
+/// Gives the response's body.
 pub async fn send(
     client: &Client,
     table: &str,
     request: &Request<'_>,
     layout: &Layout<'_>,
 ) -> Result<SdkBody, Failed> {
-    let (mut placeholders, body) = (Placeholders::default(), TakeBody::default());
+    let mut placeholders = Placeholders::default();
     let projection = placeholders.projection(layout);
     let select = projection.is_none().then_some(Select::Count);
+    let body = TakeBody::default();
     match request {
-        Request::Page {
-            index,
-            target:
-                Target::Query {
-                    partition,
-                    fixed,
-                    range,
-                },
-            start,
-            limit,
-            descending,
-        } => {
+        Request::Page(
+            page @ PageRequest {
+                target: Target::Query(condition),
+                ..
+            },
+        ) => {
             let query = client
                 .query()
                 .table_name(table)
-                .set_index_name(index.map(String::from))
-                .key_condition_expression(
-                    placeholders.key_condition(partition.iter().chain(fixed), range.as_ref()),
-                )
+                .set_index_name(page.index.map(String::from))
+                .key_condition_expression(placeholders.key_condition(condition))
                 .set_projection_expression(projection)
                 .set_select(select)
                 .set_expression_attribute_names(Some(placeholders.names))
                 .set_expression_attribute_values(Some(placeholders.values))
-                .set_exclusive_start_key(start.clone())
-                .set_limit(*limit)
-                .set_scan_index_forward(descending.then_some(false))
+                .set_exclusive_start_key(page.start.clone())
+                .set_limit(page.limit)
+                .set_scan_index_forward(page.descending.then_some(false))
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(query.customize().interceptor(body.clone()).send())
-                .await
-                .map_err(failed)?;
+            Box::pin(query.customize().interceptor(body.clone()).send()).await?;
         }
-        Request::Page {
-            index,
-            target: Target::Segment { number, of },
-            start,
-            limit,
-            ..
-        } => {
+        Request::Page(
+            page @ PageRequest {
+                target: Target::Segment { number, of },
+                ..
+            },
+        ) => {
             let scan = client
                 .scan()
                 .table_name(table)
-                .set_index_name(index.map(String::from))
+                .set_index_name(page.index.map(String::from))
                 .segment(*number as i32)
                 .total_segments(*of as i32)
                 .set_expression_attribute_names(projection.is_some().then_some(placeholders.names))
                 .set_projection_expression(projection)
                 .set_select(select)
-                .set_exclusive_start_key(start.clone())
-                .set_limit(*limit)
+                .set_exclusive_start_key(page.start.clone())
+                .set_limit(page.limit)
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(scan.customize().interceptor(body.clone()).send())
-                .await
-                .map_err(failed)?;
+            Box::pin(scan.customize().interceptor(body.clone()).send()).await?;
         }
         Request::Batch(keys) => {
             let keys = KeysAndAttributes::builder()
@@ -205,42 +217,15 @@ pub async fn send(
                 .set_projection_expression(projection)
                 .set_expression_attribute_names(Some(placeholders.names))
                 .build()
-                .map_err(|error| {
-                    failed(SdkError::<aws_sdk_dynamodb::Error, _>::construction_failure(error))
-                })?;
+                .map_err(SdkError::<aws_sdk_dynamodb::Error>::construction_failure)?;
             let batch = client
                 .batch_get_item()
                 .request_items(table, keys)
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            Box::pin(batch.customize().interceptor(body.clone()).send())
-                .await
-                .map_err(failed)?;
+            Box::pin(batch.customize().interceptor(body.clone()).send()).await?;
         }
     }
-    Ok(body
-        .0
-        .lock()
-        .ok()
-        .and_then(|mut body| body.take())
-        .unwrap_or_else(SdkBody::empty))
-}
-
-fn failed<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Failed {
-    let was_sent = match &error {
-        SdkError::ConstructionFailure(_) => false,
-        // Missing credentials and a missing region arrive as "other" failures to dispatch.
-        SdkError::DispatchFailure(failure) => failure.is_io() || failure.is_timeout(),
-        _ => true,
-    };
-    let status = error
-        .raw_response()
-        .map(|response| response.status().as_u16());
-    Failed {
-        code: error.code().map(String::from),
-        status,
-        was_sent,
-        detail: net::describe(&error),
-    }
+    Ok(lock(&body.0).take().unwrap_or_else(SdkBody::empty))
 }
 
 /// Takes a good response's body, and leaves the SDK an empty one to parse.
@@ -258,13 +243,9 @@ impl Intercept for TakeBody {
         _: &RuntimeComponents,
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        if context.response().status().is_success()
-            && let Ok(mut taken) = self.0.lock()
-        {
-            *taken = Some(std::mem::replace(
-                context.response_mut().body_mut(),
-                SdkBody::from("{}"),
-            ));
+        if context.response().status().is_success() {
+            let body = std::mem::replace(context.response_mut().body_mut(), SdkBody::from("{}"));
+            *lock(&self.0) = Some(body);
         }
         Ok(())
     }

@@ -1,261 +1,177 @@
-//! Adds the time buckets that no row fell in, and marks those that the range holds only part of.
+//! Whether a time bucket with no rows is a group. The call says so with `fill`, and is asked where that matters.
 
 use indexmap::IndexSet;
-use jiff::SignedDuration;
 
-use super::accumulator::Accumulator;
-use super::groups::{Groups, MAX_GROUPS};
-use super::{Account, Context, Failure, Gap, Prepared};
-use crate::catalog::Calendar;
-use crate::expr::{Expr, Function, Part, Row, Slot, Stage, Unary, Unit};
-use crate::value::{Day, Days, FIRST_DAY, Type, Value, day_of, instants_of};
+use super::Finisher;
+use super::absent::EmptyGroup;
+use super::buckets::Buckets;
+use super::lineage::Lineage;
+use crate::expr::{Comparison, Expr, Function, Slot, Stage};
+use crate::failure::Failure;
+use crate::partial::Groups;
+use crate::query::Step;
+use crate::value::Value;
 
-/// The most moments that are tried: ten years, twice an hour.
-const MAX_MOMENTS: usize = 180_000;
+/// Whether every time bucket is among a step's groups now.
+#[derive(PartialEq)]
+pub enum Filled {
+    Yes,
+    No,
+}
 
-pub fn fill(
-    prepared: &Prepared,
-    context: &Context,
-    stage: &Stage,
-    groups: &mut Groups,
-    account: &mut Account,
-    then: Option<&Stage>,
-) -> Result<(), Failure> {
-    let (dataset, facts) = (prepared.query.dataset, prepared.facts(context.catalog));
-    let keys: Vec<_> = stage.keys().collect();
-    let calendar_of = |key: &Expr| {
-        let calendar = dataset.calendar(
-            key.columns()
-                .find(|column| dataset.columns[*column].ty.has_day())?,
-        );
-        is_bucket(key, calendar).then_some(calendar)
-    };
-    let Some(calendar) = keys.iter().find_map(|key| calendar_of(key)) else {
-        return Ok(());
-    };
-    let (buckets, others): (Vec<_>, Vec<_>) =
-        (0..keys.len()).partition(|at| is_bucket(keys[*at], calendar));
-    let mut days = days_read(prepared, context, calendar, account);
-    let is_open = !days.has_start();
-    if is_open && (then.is_some() || stage.has_shift()) {
-        // With no range asked for, a series runs from its first bucket to its last.
-        let seen = (0..groups.count())
-            .filter_map(|group| groups.key_of(group)[buckets[0]].wall(facts.zone))
-            .map(|wall| day_of(wall.date()));
-        days = seen
-            .clone()
-            .min()
-            .zip(seen.max())
-            .map_or(days.clone(), |(first, last)| {
-                days.and(&Days::between(first, last))
-            });
-    }
-    let uses_time = |expr: &Expr| expr.columns().any(|column| calendar.time == Some(column));
-    let hourly = buckets.iter().any(|at| uses_time(keys[*at])) || uses_time(&prepared.query.filter);
-    if !days.has_start() || days.count() * if hourly { 48 } else { 1 } > MAX_MOMENTS {
-        account.notes.push(format!(
-            "Periods without rows are absent: they are filled only within a range of {}, of up to ten years.",
-            dataset.columns[calendar.column()].name
-        ));
-        return Ok(());
-    }
+#[derive(PartialEq)]
+enum Rule {
+    /// Only groups that have rows, as in SQL.
+    Plain,
+    /// The same, but the call did not say so: each customer on each day would swamp a result.
+    PlainBesideOpenKey,
+    Fill,
+    /// No figure depends on it, and a series reads better without holes.
+    FillForShow,
+    /// Some figure depends on it.
+    Ask,
+}
 
-    let mut row = facts.suppose();
-    let mut at_day = |key: &Expr, day: Day| {
-        row.set_moment(calendar, instants_of((day, day), facts.zone).0)
-            .value(key)
-    };
-    for key in buckets
-        .iter()
-        .map(|at| keys[*at])
-        .filter(|key| is_period(key) && !is_open)
-    {
-        for (inside, outside) in days
-            .runs()
-            .iter()
-            .flat_map(|&(first, last)| [(first, first - 1), (last, last + 1)])
-        {
-            let bucket =
-                at_day(key, inside).filter(|bucket| Some(bucket) == at_day(key, outside).as_ref());
-            account
-                .clipped
-                .extend(bucket.filter(|bucket| !account.clipped.contains(bucket)));
-        }
-    }
-
-    if drops_empty_groups(stage, context) {
-        return Ok(());
-    }
-    // Every customer on every day would swamp a result, so open-ended keys are filled only where a figure depends on it.
-    let is_closed = |at: &usize| matches!(keys[*at], Expr::Column(column) if !dataset.columns[*column].values.is_empty());
-    if !(others.iter().all(is_closed)
-        || then.is_some_and(|then| averages_over_time(stage, then, &buckets))
-        || stage.having.is_some()
-        || stage.has_shift())
-    {
-        account
-            .notes
-            .push("A period in which a group has no rows is absent for it.".into());
-        return Ok(());
-    }
-    let mut times = IndexSet::new();
-    for day in days.iter() {
-        let (start, end) = instants_of((day, day), facts.zone);
-        let hours = start
-            .series(jiff::Span::new().hours(1))
-            .take(if hourly { 26 } else { 1 });
-        let ends = |hour| {
-            [
-                Some(hour),
-                hourly
-                    .then(|| hour + SignedDuration::from_hours(1) - SignedDuration::from_nanos(1)),
-            ]
+impl Finisher<'_> {
+    pub(super) fn fill(
+        &mut self,
+        groups: &mut Groups,
+        step: &Step,
+        next: Option<&Step>,
+        lineage: &Lineage,
+        buckets: Option<&Buckets>,
+    ) -> Result<Filled, Failure> {
+        let Some(buckets) = buckets else {
+            return no_buckets(step, lineage);
         };
-        for moment in hours
-            .flat_map(ends)
-            .flatten()
-            .filter(|moment| *moment <= end.min(context.now))
-        {
-            if row.set_moment(calendar, moment).may_meet(facts.filter) {
-                times.extend(
-                    buckets
-                        .iter()
-                        .map(|at| row.value(keys[*at]))
-                        .collect::<Option<Vec<_>>>(),
-                );
+        let is_bucket = |at: &usize| buckets.keys.iter().any(|key| key.at == *at);
+        let keys: Vec<&Expr> = step.stage.keys().collect();
+        let others: Vec<usize> = (0..keys.len()).filter(|at| !is_bucket(at)).collect();
+
+        let rule = match step.fill {
+            Some(true) => Rule::Fill,
+            Some(false) => Rule::Plain,
+            None if requires_a_row(&step.stage) => Rule::Plain,
+            None if !others.iter().all(|at| lineage.is_closed(keys[*at])) => {
+                Rule::PlainBesideOpenKey
+            }
+            None => self.rule_by_what_follows(&step.stage, next),
+        };
+        let all_buckets = match rule {
+            Rule::Plain => return Ok(Filled::No),
+            Rule::PlainBesideOpenKey => {
+                self.remarks.note("A period in which a group has no rows is absent for it. fill: true would add it.");
+                return Ok(Filled::No);
+            }
+            Rule::FillForShow if !buckets.has_both_ends() => None,
+            _ => buckets.list(groups, &self.workspace.stopwatch)?,
+        };
+        let Some(all_buckets) = all_buckets else {
+            return self.cannot_list(&rule, buckets);
+        };
+
+        let before = groups.count();
+        let mut key = vec![Value::Null; keys.len()];
+        for kind in kinds(groups, &others) {
+            for (at, value) in others.iter().zip(kind) {
+                key[*at] = value;
+            }
+            for bucket in &all_buckets {
+                for (bucket_key, value) in buckets.keys.iter().zip(bucket) {
+                    key[bucket_key.at] = value.clone();
+                }
+                self.workspace.stopwatch.spend(key.len())?;
+                groups.find_or_make(&key)?;
+                if rule == Rule::Ask && groups.count() > before {
+                    return Err(ask_for_fill(lineage));
+                }
             }
         }
+        self.remarks.filled += groups.count() - before;
+        Ok(Filled::Yes)
     }
-    let seen = (0..groups.count()).map(|group| {
-        others
-            .iter()
-            .map(|at| groups.key_of(group)[*at].clone())
-            .collect()
-    });
-    let kinds: IndexSet<Vec<Value>> = seen
-        .chain(others.is_empty().then(Vec::new))
-        .take(MAX_GROUPS)
-        .collect();
-    let (before, mut key) = (groups.count(), vec![Value::Null; keys.len()]);
-    for (kind, time) in kinds
-        .iter()
-        .flat_map(|kind| times.iter().map(move |time| (kind, time)))
-    {
-        others
-            .iter()
-            .zip(kind)
-            .chain(buckets.iter().zip(time))
-            .for_each(|(at, value)| key[*at] = value.clone());
-        groups.group(&key)?;
-    }
-    account.filled = groups.count() - before;
-    Ok(())
-}
 
-/// Whether `then` sums up each kind's series, as in a daily average by store, where an empty day is a zero. Where it
-/// counts groups or works within a period, as in active customers by month, an added group would be a false one.
-fn averages_over_time(stage: &Stage, then: &Stage, buckets: &[usize]) -> bool {
-    let is_time = |column: usize| {
-        stage
-            .outputs
-            .get(column)
-            .is_some_and(|output| output.expr.slots().any(|slot| buckets.contains(&slot)))
-    };
-    then.keys().next().is_some()
-        && !then.keys().flat_map(Expr::columns).any(is_time)
-        && then
-            .aggregates()
-            .all(|aggregate| aggregate.function != Function::Count)
-}
-
-/// Whether `having` turns away any group without rows, so that making them would be wasted.
-fn drops_empty_groups(stage: &Stage, context: &Context) -> bool {
-    let empty = |slot: &Slot| {
-        if let Slot::Aggregate(aggregate) = slot {
-            Accumulator::new(aggregate).finish(aggregate).ok()
-        } else {
-            None
+    fn rule_by_what_follows(&self, stage: &Stage, next: Option<&Step>) -> Rule {
+        let has_windows = stage.windows().next().is_some();
+        match &stage.having {
+            _ if has_windows => Rule::Ask,
+            // Both readings give the same groups, so there is nothing to ask.
+            Some(having) if EmptyGroup::of(self, stage).meets(having) == Some(false) => Rule::Plain,
+            None if next.is_none() => Rule::FillForShow,
+            _ => Rule::Ask,
         }
-    };
-    let values: Vec<_> = stage
-        .slots
-        .iter()
-        .map(|slot| empty(slot).unwrap_or_default())
-        .collect();
-    let fails = |condition: &Expr| {
-        condition
-            .slots()
-            .all(|slot| matches!(stage.slots[slot], Slot::Aggregate(_)))
-            && condition.holds(&Row::new(&context.catalog.zone, &[], &values)) == Ok(false)
-    };
-    stage.windows().next().is_none() && stage.having.iter().flat_map(Expr::conjuncts).any(fails)
+    }
+
+    fn cannot_list(&mut self, rule: &Rule, buckets: &Buckets) -> Result<Filled, Failure> {
+        let limit = format!(
+            "they are filled only within a range of {}, of up to ten years",
+            buckets.date_name()
+        );
+        if *rule == Rule::FillForShow {
+            self.remarks
+                .note(format!("Periods without rows are absent: {limit}."));
+            return Ok(Filled::No);
+        }
+        Err(Failure::Input(format!(
+            "The figures depend on whether empty time buckets are groups, and {limit}. Give such a range, or fill: false."
+        )))
+    }
 }
 
-/// The days up to today for which the absence of a row is known.
-fn days_read(
-    prepared: &Prepared,
-    context: &Context,
-    calendar: Calendar,
-    account: &Account,
-) -> Days {
-    let axis = prepared
-        .plan
-        .axis
-        .as_ref()
-        .filter(|axis| axis.calendar == calendar);
-    let days = match (&account.gap, axis) {
-        (Some(Gap::Days { covered, .. }), Some(_)) => covered.clone(),
-        (Some(_), _) => Days::default(),
-        (None, Some(axis)) => axis.days.clone(),
-        (None, None) => prepared.facts(context.catalog).days(calendar),
+fn no_buckets(step: &Step, lineage: &Lineage) -> Result<Filled, Failure> {
+    let dataset = lineage.query.dataset();
+    let keys = step.stage.keys().filter_map(|key| lineage.of_fields(key));
+    let uses_a_date = keys.into_iter().any(|key| {
+        key.columns()
+            .any(|column| dataset.columns[column].ty.has_day())
+    });
+    if step.fill == Some(true) && uses_a_date {
+        return Err(Failure::Input(
+            "fill needs a key that depends on one date alone, and is an hour or longer.".into(),
+        ));
+    }
+    Ok(Filled::No)
+}
+
+fn ask_for_fill(lineage: &Lineage) -> Failure {
+    let place = if lineage.is_of_rows() {
+        "beside group_by"
+    } else {
+        "inside then, beside its group_by"
     };
-    let is_own = prepared
-        .query
-        .dataset
-        .date_field
-        .is_some_and(|column| calendar.has(column));
-    let first = prepared
-        .query
-        .dataset
-        .first_date
-        .filter(|_| !days.has_start() && is_own)
-        .map_or(FIRST_DAY, day_of);
-    days.and(&Days::between(
-        first,
-        day_of(context.catalog.zone.to_datetime(context.now).date()),
+    Failure::Input(format!(
+        "Some time buckets have no rows, and the figures depend on whether those are groups. Say so {place}: fill: true counts each as a group \
+         of no rows, as a daily average or a change on the period before needs; fill: false leaves them out, as SQL does."
     ))
 }
 
-/// Whether a key depends on the calendar alone, and on nothing finer than the hour.
-fn is_bucket(key: &Expr, calendar: Calendar) -> bool {
-    fn is_coarse(expr: &Expr, calendar: Calendar) -> bool {
-        let coarsens = |function: &Unary| match function {
-            Unary::Cast(ty) => *ty == Type::Date,
-            Unary::Truncate(unit) => !matches!(unit, Unit::Minute | Unit::Second),
-            Unary::Extract(part) => !matches!(part, Part::Minute | Part::Second | Part::Epoch),
-            Unary::ToChar(format) => format.resolution() != Unit::Minute,
-            _ => false,
-        };
-        match expr {
-            Expr::Column(column) => calendar.date == Some(*column),
-            Expr::Unary(function, _) if coarsens(function) => true,
-            _ => expr
-                .children()
-                .iter()
-                .all(|child| is_coarse(child, calendar)),
-        }
+/// Each combination of the keys at `others` that some group has. With no such keys there is one, even with no groups.
+fn kinds(groups: &Groups, others: &[usize]) -> IndexSet<Vec<Value>> {
+    if others.is_empty() {
+        return IndexSet::from([Vec::new()]);
     }
-    key.columns().next().is_some()
-        && key.columns().all(|column| calendar.has(column))
-        && is_coarse(key, calendar)
+    (0..groups.count())
+        .map(|group| {
+            others
+                .iter()
+                .map(|at| groups.key_of(group)[*at].clone())
+                .collect()
+        })
+        .collect()
 }
 
-/// Whether a bucket is a run of whole days, such as a week or a month.
-fn is_period(key: &Expr) -> bool {
-    match key {
-        Expr::Unary(Unary::Truncate(unit), _) => !unit.is_within_day(),
-        Expr::Unary(Unary::Extract(part), _) => !part.is_within_day(),
-        Expr::Unary(Unary::ToChar(format), _) => format.resolution() == Unit::Day,
-        _ => false,
-    }
+/// Whether `having` says `count(*) > 0`, however it is spelt.
+fn requires_a_row(stage: &Stage) -> bool {
+    stage.having.iter().flat_map(Expr::conjuncts).any(|condition| {
+        let Expr::Compare(comparison, sides) = condition else { return false };
+        let [Expr::Slot(slot), Expr::Const(bound)] = &**sides else { return false };
+        let counts_rows = matches!(&stage.slots[*slot], Slot::Aggregate(aggregate)
+            if aggregate.function == Function::Count && aggregate.filter.is_none() && matches!(aggregate.argument, Expr::Const(_)));
+        let means_some = match comparison {
+            Comparison::Gt | Comparison::Ne => *bound == Value::integer(0),
+            Comparison::Ge => *bound == Value::integer(1),
+            _ => false,
+        };
+        counts_rows && means_some
+    })
 }

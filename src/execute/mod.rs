@@ -1,313 +1,100 @@
-//! Runs a checked call: pages stream through the filter into a list or into groups, and are never collected.
+//! Runs a query: has a [`Source`] read it, and finishes the partial figures into a typed [`Table`].
+//!
+//! Nothing here knows where the rows came from.
 
-mod accumulator;
-mod aggregate;
+mod absent;
+mod buckets;
+mod choose;
 mod fill;
-mod groups;
-mod links;
-mod list;
-mod pages;
-mod probe;
-mod reads;
-mod scope;
+mod given;
+mod lineage;
+mod lookups;
+mod near_miss;
+mod steps;
+mod table;
 mod window;
 
-use std::collections::BTreeMap;
+pub(crate) use table::{Column, Remarks, Table};
 
-use jiff::Timestamp;
+use crate::budget::Workspace;
+use crate::coverage::Coverage;
+pub use crate::failure::Failure;
+use crate::partial::{Figures, FirstRows};
+use crate::query::{Query, Shape};
+use crate::source::{Reading, Source};
+use table::Rows;
 
-pub use links::Links;
-pub use probe::Probes;
-pub use scope::{BadClaim, Claims, Scopes};
-
-use crate::catalog::{Catalog, ColumnId, Dataset};
-use crate::dynamo::{Layout, Reader, Stop};
-use crate::expr::{EvalError, Expr, Output, Row, SortKey, Stage};
-use crate::plan::{self, Need, Plan};
-use crate::value::{Day, Days, Value};
-
-/// A checked call. It holds nothing of DynamoDB.
-pub struct Query<'a> {
-    pub dataset: &'a Dataset,
-    /// `from` and `to`, and the date that they refer to.
-    pub dates: Option<(ColumnId, (Day, Day))>,
-    pub filter: Expr,
-    pub shape: Shape,
-}
-
-pub enum Shape {
-    List {
-        outputs: Vec<Output>,
-        order: Vec<SortKey>,
-        limit: usize,
-    },
-    /// Each step works on the groups of the one before.
-    Aggregate(Vec<Step>),
-}
-
-pub struct Step {
-    pub filter: Option<Expr>,
-    pub stage: Stage,
-    pub limit: usize,
-}
-
-/// What one call runs with.
-pub struct Context<'a> {
-    pub catalog: &'a Catalog,
-    pub scopes: &'a Scopes,
-    pub links: &'a Links,
-    pub probes: &'a Probes,
-    pub reader: &'a Reader<'a>,
-    pub now: Timestamp,
-}
-
-pub struct Table {
-    pub columns: Vec<Output>,
-    pub rows: Vec<Vec<Value>>,
-    /// The rows or groups that matched, unless the read stopped early.
-    pub count: Option<usize>,
-    pub account: Account,
-}
-
-/// What was read, and all that a reader of the figures should know of it.
-#[derive(Default)]
-pub struct Account {
-    pub index: String,
-    /// The date that bounded the read, and its days.
-    pub days: Option<(String, Days)>,
-    /// The partition values and shards that were taken from the config.
-    pub listed: Vec<(String, Vec<Value>)>,
-    pub gap: Option<Gap>,
-    /// Stored values that were not of their field's type, by field.
-    pub skipped: BTreeMap<String, u64>,
-    /// Rows that a null kept out of a metric, by metric.
-    pub left_out: BTreeMap<String, u64>,
-    pub filled: usize,
-    pub clipped: Vec<Value>,
-    pub notes: Vec<String>,
-}
-
-/// Why a result is not of all the data.
-pub enum Gap {
-    /// The figures are exact for the covered days.
-    Days { stop: Stop, covered: Days },
-    /// The table has partitions that the config does not list.
-    StaleList(String),
-    /// The figures are whole, but linked fields show their keys.
-    Links(Stop),
-}
-
-impl Gap {
-    pub fn stop(&self) -> Option<&Stop> {
-        match self {
-            Self::Days { stop, .. } | Self::Links(stop) => Some(stop),
-            Self::StaleList(_) => None,
-        }
-    }
-}
-
-#[derive(Debug)]
-pub enum Failure {
-    /// The call should be written otherwise.
-    Input(String),
-    /// Reading stopped with nothing fit to show. The text says what to try.
-    Stopped(Stop, String),
-}
-
-impl From<EvalError> for Failure {
-    fn from(error: EvalError) -> Self {
-        Self::Input(format!("While computing, {error}."))
-    }
-}
-
-impl From<Stop> for Failure {
-    fn from(stop: Stop) -> Self {
-        Self::Stopped(stop, String::new())
-    }
-}
-
-/// What rows stream into. Days are kept apart until they are read whole, so parts must merge.
-trait Sink: Send {
-    /// `position` orders rows that tie.
-    fn push(&mut self, row: &Row, position: (usize, usize)) -> Result<(), Failure>;
-
-    fn merge(&mut self, other: Self) -> Result<(), Failure>;
-
-    /// The first sort value of the last row of a list that is already full.
-    fn cutoff(&mut self) -> Option<&Value> {
-        None
-    }
-}
-
-/// A call with its plan: all that is settled before anything is read.
-pub struct Prepared<'a> {
+/// One query on its way from partial figures to a table.
+struct Finisher<'a> {
     query: &'a Query<'a>,
-    pub plan: Plan<'a>,
-    /// All that a row must meet, for reasoning about.
-    whole_filter: Expr,
-    /// What is left to check once the plan has kept rows to their days and the guard to the caller.
-    row_filter: Expr,
-    guard: scope::Guard<'a>,
-    pub layout: Layout<'a>,
+    source: &'a dyn Source,
+    workspace: &'a Workspace,
+    coverage: Coverage,
+    remarks: Remarks,
 }
 
-impl<'a> Query<'a> {
-    pub fn prepare(
-        &'a self,
-        catalog: &'a Catalog,
-        scopes: &'a Scopes,
-        now: Timestamp,
-    ) -> Result<Prepared<'a>, Failure> {
-        let dataset = self.dataset;
-        let guard = scopes.guard(dataset, now);
-        let dates = self
-            .dates
-            .map(|(column, days)| plan::within_days(dataset, column, days));
-        let whole_filter = Expr::all(
-            guard
-                .condition()
-                .into_iter()
-                .chain(dates.clone())
-                .chain([self.filter.clone()]),
-        );
-        let layout_for = |filter: &Expr, more: &[ColumnId]| {
-            let expressions = self.row_expressions();
-            let expressions = || expressions.iter().chain([filter]);
-            let columns = expressions()
-                .flat_map(Expr::columns)
-                .chain(guard.columns())
-                .chain(more.iter().copied());
-            let columns = columns.flat_map(|column| {
-                links::key_column(dataset, column)
-                    .into_iter()
-                    .chain([column])
-            });
-            Layout::new(
-                dataset,
-                columns,
-                dataset.is_lines() || expressions().any(Expr::looks_at_lines),
-            )
-        };
-        let order = match &self.shape {
-            Shape::List { order, .. } => order.first(),
-            Shape::Aggregate(_) => None,
-        };
-        let attributes = layout_for(&whole_filter, &[]).top_level_attributes();
-        let need = Need {
-            catalog,
-            dataset,
-            filter: &whole_filter,
-            attributes,
-            order,
-            now,
-        };
-        let plan = plan::plan(&need).map_err(Failure::Input)?;
-        let by_plan = plan
-            .axis
-            .as_ref()
-            .zip(self.dates)
-            .is_some_and(|(axis, (column, _))| axis.calendar.has(column));
-        let row_filter = Expr::all(
-            dates
-                .filter(|_| !by_plan)
-                .into_iter()
-                .chain([self.filter.clone()]),
-        );
-        let layout = layout_for(&row_filter, plan.day_column().as_slice());
-        Ok(Prepared {
-            query: self,
-            plan,
-            whole_filter,
-            row_filter,
-            guard,
-            layout,
-        })
+pub(crate) async fn run(
+    query: &Query<'_>,
+    source: &dyn Source,
+    workspace: &Workspace,
+) -> Result<Table, Failure> {
+    let Reading {
+        partial,
+        coverage,
+        literals,
+        report,
+    } = source.read(query).await?;
+    let mut finisher = Finisher {
+        query,
+        source,
+        workspace,
+        coverage,
+        remarks: Remarks::default(),
+    };
+    finisher.check_literals(literals).await?;
+    if partial.left_out > 0 {
+        finisher
+            .remarks
+            .left_out
+            .insert("where".into(), partial.left_out);
     }
-
-    /// What is evaluated for each matching row.
-    fn row_expressions(&self) -> Vec<Expr> {
-        match &self.shape {
-            Shape::List { outputs, order, .. } => list::row_values(self.dataset, outputs)
-                .into_iter()
-                .chain(order.iter().map(|key| key.expr.clone()))
-                .collect(),
-            Shape::Aggregate(steps) => steps
-                .iter()
-                .take(1)
-                .flat_map(|step| step.stage.row_expressions())
-                .cloned()
-                .collect(),
+    let rows = match (partial.figures, &query.shape) {
+        (Figures::Rows(rows), _) => finisher.finish_list(rows).await?,
+        (Figures::Groups(groups), Shape::Groups(steps)) => {
+            finisher.finish_steps(groups, steps).await?
         }
-    }
+        (Figures::Groups(_), Shape::List(_)) => {
+            unreachable!("partial figures have their query's shape")
+        }
+    };
+    Ok(Table::new(
+        query,
+        rows,
+        finisher.coverage,
+        report,
+        finisher.remarks,
+    ))
 }
 
-impl Prepared<'_> {
-    pub async fn run(&self, context: &Context<'_>) -> Result<Table, Failure> {
-        match &self.query.shape {
-            Shape::List {
-                outputs,
-                order,
-                limit,
-            } => list::run(self, context, outputs, order, *limit).await,
-            Shape::Aggregate(steps) => aggregate::run(self, context, steps).await,
-        }
-    }
-
-    /// What is known of the read before it starts.
-    pub fn account(&self, catalog: &Catalog) -> Account {
-        let (dataset, plan) = (self.query.dataset, &self.plan);
-        let name = |column: ColumnId| dataset.columns[column].name.clone();
-        let asked = self
-            .query
-            .dates
-            .map(|(column, _)| column)
-            .or(dataset.date_field);
-        let days = match &plan.axis {
-            Some(axis) => Some((
-                asked
-                    .filter(|c| axis.calendar.has(*c))
-                    .unwrap_or(axis.calendar.column()),
-                axis.days.clone(),
-            )),
-            None => {
-                asked.map(|column| (column, self.facts(catalog).days(dataset.calendar(column))))
+impl Finisher<'_> {
+    async fn finish_list(&mut self, first_rows: FirstRows<'_>) -> Result<Rows, Failure> {
+        let list = first_rows.list;
+        let count = first_rows.count();
+        let (mut values, mut room) = first_rows.finish();
+        for (at, (output, kept)) in list.outputs.iter().zip(&list.kept).enumerate() {
+            if let Some(column) = output.expr.as_column().filter(|_| output.expr != *kept) {
+                let keys = values.iter().map(|row| row[at].clone()).collect();
+                let shown = self.look_up_or_show_keys(column, keys).await?;
+                for (row, value) in values.iter_mut().zip(shown) {
+                    room.grow(value.heap_bytes())?;
+                    row[at] = value;
+                }
             }
-        };
-        let public = plan
-            .listed
-            .iter()
-            .filter(|(column, _)| !dataset.public_values(*column).is_empty());
-        let shards = plan.shards.map(|(first, last)| {
-            (
-                "shard".into(),
-                vec![Value::Text(format!("{first}..{last}").into())],
-            )
-        });
-        let open = plan.axis.as_ref().filter(|axis| axis.ends_today);
-        Account {
-            index: plan.title().into(),
-            days: days
-                .filter(|(_, days)| *days != Days::all())
-                .map(|(column, days)| (name(column), days)),
-            listed: public
-                .map(|(column, values)| (name(*column), values.clone()))
-                .chain(shards)
-                .collect(),
-            notes: Vec::from_iter(open.map(|axis| {
-                format!(
-                    "No last day was given, so {} was read up to today.",
-                    name(axis.calendar.column())
-                )
-            })),
-            ..Account::default()
         }
-    }
-
-    fn facts<'s>(&'s self, catalog: &'s Catalog) -> plan::Facts<'s> {
-        plan::Facts {
-            filter: &self.whole_filter,
-            dataset: self.query.dataset,
-            zone: &catalog.zone,
-        }
+        Ok(Rows {
+            values,
+            count,
+            room,
+        })
     }
 }

@@ -1,77 +1,189 @@
 //! Window functions over the groups.
 
-use jiff::tz::TimeZone;
-
-use super::accumulator::Accumulator;
-use super::groups::Grid;
-use crate::expr::{EvalError, Expr, Row, SortKey, Window, WindowFunction};
+use super::Finisher;
+use super::choose::Evaluated;
+use crate::expr::{Aggregate, Expr, SortKey, Window, WindowFunction};
+use crate::failure::Failure;
+use crate::partial::{Accumulator, Grid, Taken};
 use crate::value::Value;
 
-/// The window's value for each row.
-pub fn evaluate(window: &Window, grid: &Grid, zone: &TimeZone) -> Result<Vec<Value>, EvalError> {
-    let row = |at: usize| Row::new(zone, &[], grid.row(at));
-    let values = |exprs: &mut dyn Iterator<Item = &Expr>, at| {
-        exprs
-            .map(|expr| expr.owned(&row(at)))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let mut placed = Vec::with_capacity(grid.count);
-    for at in 0..grid.count {
-        placed.push((
-            values(&mut window.partition.iter(), at)?,
-            values(&mut window.order.iter().map(|key| &key.expr), at)?,
-            at,
-        ));
-    }
-    placed.sort_unstable_by(|a, b| {
-        a.0.cmp(&b.0)
-            .then_with(|| SortKey::compare_all(&window.order, &a.1, &b.1))
-            .then_with(|| grid.key(a.2).cmp(grid.key(b.2)))
+pub struct Outcome {
+    /// Some group's value was taken from another group, and that one was flagged.
+    pub has_looked_at_flagged: bool,
+}
+
+/// Sets `slot` of each group to the window's value. `is_flagged` is asked of a group's key.
+pub fn evaluate(
+    finisher: &Finisher,
+    window: &Window,
+    grid: &mut Grid,
+    slot: usize,
+    is_flagged: impl Fn(&[Value]) -> bool,
+) -> Result<Outcome, Failure> {
+    let mut groups: Vec<usize> = (0..grid.count()).collect();
+    let partitions = Evaluated::new(finisher, &Vec::from_iter(&window.partition), grid, &groups)?;
+    let sort_keys: Vec<&Expr> = window.order.iter().map(|key| &key.expr).collect();
+    let sort_values = Evaluated::new(finisher, &sort_keys, grid, &groups)?;
+    finisher.workspace.stopwatch.spend(groups.len())?;
+    groups.sort_unstable_by(|&a, &b| {
+        (partitions.of(a).cmp(partitions.of(b)))
+            .then_with(|| SortKey::compare_all(&window.order, sort_values.of(a), sort_values.of(b)))
+            .then_with(|| grid.key(a).cmp(grid.key(b)))
     });
 
-    let mut results = vec![Value::Null; grid.count];
-    for partition in placed.chunk_by(|a, b| a.0 == b.0) {
-        let (mut running, mut before) = (None, 0);
-        let is_ranking = matches!(window.function, WindowFunction::Rank { .. });
-        for (ties_before, peers) in partition
-            .chunk_by(|a, b| a.1 == b.1 && (is_ranking || !window.by_rows))
-            .enumerate()
-        {
-            let mut shared = Value::Null;
-            if let WindowFunction::Aggregate(aggregate) = &window.function {
-                let first = window.preceding.map_or(before as usize, |rows| {
-                    (before as usize).saturating_sub(rows)
-                });
-                running.take_if(|_| window.preceding.is_some());
-                let running = running.get_or_insert_with(|| Accumulator::new(aggregate));
-                let mut added = partition[first..before as usize + peers.len()].iter();
-                added.try_for_each(|(.., at)| running.update(aggregate, &row(*at)).map(drop))?;
-                shared = running.clone().finish(aggregate)?;
-            }
-            for (place, (.., at)) in (before..).zip(peers) {
-                results[*at] = match &window.function {
-                    WindowFunction::Aggregate(_) => shared.clone(),
-                    WindowFunction::RowNumber => Value::integer(place + 1),
-                    WindowFunction::Rank { dense } => {
-                        Value::integer(1 + if *dense { ties_before as i64 } else { before })
-                    }
-                    WindowFunction::Shift {
-                        value,
-                        back,
-                        default,
-                    } => {
-                        match usize::try_from(place - back)
-                            .ok()
-                            .and_then(|other| partition.get(other))
-                        {
-                            Some((.., other)) => value.owned(&row(*other))?,
-                            None => default.owned(&row(*at))?,
-                        }
-                    }
-                };
-            }
-            before += peers.len() as i64;
+    let mut has_looked_at_flagged = false;
+    for groups in groups.chunk_by(|&a, &b| partitions.of(a) == partitions.of(b)) {
+        let flagged = (0..groups.len()).filter(|place| is_flagged(grid.key(groups[*place])));
+        has_looked_at_flagged |= flagged
+            .into_iter()
+            .any(|place| is_looked_at(window, place, groups.len()));
+        let mut partition = Partition {
+            finisher,
+            window,
+            grid,
+            slot,
+            groups,
+            sort_values: &sort_values,
+        };
+        match &window.function {
+            WindowFunction::RowNumber => partition.number()?,
+            WindowFunction::Rank { dense: false } => partition.rank()?,
+            WindowFunction::Rank { dense: true } => partition.rank_densely()?,
+            WindowFunction::Shift {
+                value,
+                back,
+                default,
+            } => partition.shift(value, *back, default)?,
+            WindowFunction::Aggregate(aggregate) => match window.preceding {
+                Some(preceding) => partition.moving(aggregate, preceding)?,
+                None => partition.running(aggregate)?,
+            },
         }
     }
-    Ok(results)
+    Ok(Outcome {
+        has_looked_at_flagged,
+    })
+}
+
+/// Whether another group of a partition of `length` takes a value from the one at `place`.
+fn is_looked_at(window: &Window, place: usize, length: usize) -> bool {
+    let distance = match &window.function {
+        WindowFunction::Shift { back, .. } => *back,
+        _ => window.preceding.map_or(0, |rows| rows.min(1) as i64),
+    };
+    distance != 0 && (0..length as i64).contains(&(place as i64 + distance))
+}
+
+struct Partition<'p> {
+    finisher: &'p Finisher<'p>,
+    window: &'p Window,
+    grid: &'p mut Grid,
+    slot: usize,
+    /// In the window's order.
+    groups: &'p [usize],
+    sort_values: &'p Evaluated,
+}
+
+impl<'p> Partition<'p> {
+    /// The runs of groups that tie in the window's order.
+    fn ties(&self) -> Vec<&'p [usize]> {
+        self.groups
+            .chunk_by(|&a, &b| self.sort_values.of(a) == self.sort_values.of(b))
+            .collect()
+    }
+
+    fn set(&mut self, groups: &[usize], value: &Value) -> Result<(), Failure> {
+        for &group in groups {
+            self.finisher
+                .workspace
+                .stopwatch
+                .spend(1 + value.heap_bytes())?;
+            self.grid.set(group, self.slot, value.clone())?;
+        }
+        Ok(())
+    }
+
+    fn number(&mut self) -> Result<(), Failure> {
+        for (number, &group) in (1..).zip(self.groups) {
+            self.set(&[group], &Value::integer(number))?;
+        }
+        Ok(())
+    }
+
+    fn rank(&mut self) -> Result<(), Failure> {
+        let mut rank = 1;
+        for tied in self.ties() {
+            self.set(tied, &Value::integer(rank))?;
+            rank += tied.len() as i64;
+        }
+        Ok(())
+    }
+
+    fn rank_densely(&mut self) -> Result<(), Failure> {
+        for (rank, tied) in (1..).zip(self.ties()) {
+            self.set(tied, &Value::integer(rank))?;
+        }
+        Ok(())
+    }
+
+    fn shift(&mut self, value: &Expr, back: i64, default: &Expr) -> Result<(), Failure> {
+        for (place, &group) in (0..).zip(self.groups) {
+            let other = usize::try_from(place - back)
+                .ok()
+                .and_then(|other| self.groups.get(other));
+            let shifted = match other {
+                Some(&other) => value.timed_value(&self.finisher.row(self.grid, other))?,
+                None => default.timed_value(&self.finisher.row(self.grid, group))?,
+            };
+            self.set(&[group], &shifted)?;
+        }
+        Ok(())
+    }
+
+    /// From the first group to this one. Unless the frame counts rows, those that tie with this one are in it too.
+    fn running(&mut self, aggregate: &Aggregate) -> Result<(), Failure> {
+        let steps = if self.window.by_rows {
+            self.groups.chunks(1).collect()
+        } else {
+            self.ties()
+        };
+        let mut state = Accumulator::new(aggregate);
+        for step in steps {
+            let value = self.add_and_finish(&mut state, aggregate, step)?;
+            self.set(step, &value)?;
+        }
+        Ok(())
+    }
+
+    /// Each frame is worked out afresh, since a `min` cannot take a value back.
+    fn moving(&mut self, aggregate: &Aggregate, preceding: usize) -> Result<(), Failure> {
+        for (place, &group) in self.groups.iter().enumerate() {
+            let frame = &self.groups[place.saturating_sub(preceding)..=place];
+            let value = self.add_and_finish(&mut Accumulator::new(aggregate), aggregate, frame)?;
+            self.set(&[group], &value)?;
+        }
+        Ok(())
+    }
+
+    fn add_and_finish(
+        &self,
+        state: &mut Accumulator,
+        aggregate: &Aggregate,
+        groups: &[usize],
+    ) -> Result<Value, Failure> {
+        let workspace = self.finisher.workspace;
+        let steps_a_group: usize = aggregate.expressions().map(Expr::size).sum();
+        // A state that keeps values is used for one whole partition, so its room is needed only here.
+        let mut room = workspace.memory.reservation();
+        for &group in groups {
+            workspace.stopwatch.spend(steps_a_group)?;
+            if let Taken::Kept { bytes } =
+                state.update(aggregate, &self.finisher.row(self.grid, group))?
+            {
+                // The state is copied to be finished.
+                room.grow(2 * bytes)?;
+            }
+        }
+        Ok(state.clone().finish(aggregate, &workspace.stopwatch)?)
+    }
 }

@@ -1,35 +1,18 @@
 //! Evaluates a checked expression for one row. Types were settled by the binder.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use compact_str::CompactString;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use super::{Binary, Comparison, Expr, Unary, time};
+use super::{Binary, Comparison, Expr, Row, Unary, time};
+use crate::budget::Exhausted;
 use crate::value::{Interval, Number, Overflow, Type, Value, day_of, instant_at};
 
-/// Where a column's value is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
-    Item(usize),
-    Line(usize),
-    /// Not read, since nothing uses it.
-    Absent,
-}
-
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    pub zone: &'a TimeZone,
-    /// By column.
-    pub places: &'a [Place],
-    /// The item's values or, after grouping, the group's slots.
-    pub item: &'a [Value],
-    pub line: &'a [Value],
-    /// All the item's lines, `line_width` values each.
-    pub lines: &'a [Value],
-    pub line_width: usize,
-}
+/// A text that is worked out may be this long. Joining a text to itself through aliases doubles it each time.
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum EvalError {
@@ -40,53 +23,19 @@ pub enum EvalError {
     Cast(Type),
     #[error("a whole number was needed, as for days added to a date")]
     Fraction,
+    #[error("a text grew past 1 MB")]
+    LongText,
+    #[error(transparent)]
+    Exhausted(#[from] Exhausted),
 }
 
 type Evaluated<T> = Result<T, EvalError>;
 
-impl<'a> Row<'a> {
-    pub fn new(zone: &'a TimeZone, places: &'a [Place], item: &'a [Value]) -> Self {
-        Self {
-            zone,
-            places,
-            item,
-            line: &[],
-            lines: &[],
-            line_width: 1,
-        }
+pub fn require_short_text(bytes: usize) -> Evaluated<()> {
+    if bytes > MAX_TEXT_BYTES {
+        return Err(EvalError::LongText);
     }
-
-    #[inline(always)]
-    pub fn column(&self, column: usize) -> &'a Value {
-        let value = match self.places[column] {
-            Place::Item(at) => &self.item[at],
-            Place::Line(at) => &self.line[at],
-            Place::Absent => &Value::Null,
-        };
-        if matches!(value, Value::Unreadable) {
-            &Value::Null
-        } else {
-            value
-        }
-    }
-
-    /// Whether a column's stored value is not of its type. A line's column, asked of the item, looks at every line.
-    pub fn is_unreadable(&self, column: usize) -> bool {
-        match self.places[column] {
-            Place::Item(at) => self.item[at] == Value::Unreadable,
-            Place::Line(_) if self.line.is_empty() => {
-                self.each_line().any(|line| line.is_unreadable(column))
-            }
-            Place::Line(at) => self.line[at] == Value::Unreadable,
-            Place::Absent => false,
-        }
-    }
-
-    pub fn each_line(&self) -> impl Iterator<Item = Self> {
-        self.lines
-            .chunks_exact(self.line_width)
-            .map(|line| Self { line, ..*self })
-    }
+    Ok(())
 }
 
 impl Expr {
@@ -100,16 +49,18 @@ impl Expr {
         }
     }
 
+    /// Whether a condition is true. As in `where`, null is not.
     #[inline]
     pub fn holds(&self, row: &Row) -> Evaluated<bool> {
         Ok(self.truth(row)? == Some(true))
     }
 
     /// True, false, or null.
-    fn truth(&self, row: &Row) -> Evaluated<Option<bool>> {
+    pub(super) fn truth(&self, row: &Row) -> Evaluated<Option<bool>> {
         Ok(match self {
             Self::Compare(comparison, two) => {
-                let (a, b) = (two[0].value(row)?, two[1].value(row)?);
+                let a = two[0].value(row)?;
+                let b = two[1].value(row)?;
                 (!a.is_null() && !b.is_null()).then(|| match comparison {
                     Comparison::Eq => a == b,
                     _ => comparison.holds(a.cmp(&b)),
@@ -123,19 +74,18 @@ impl Expr {
             Self::Or(all) => settle(all, true, row)?,
             Self::Unary(Unary::Not, one) => one.truth(row)?.map(|truth| !truth),
             Self::IsNull(one) => Some(one.value(row)?.is_null()),
-            Self::AnyLine(condition) => {
-                let mut outcomes = row.each_line().map(|line| condition.holds(&line));
-                Some(
-                    outcomes
-                        .find(|outcome| *outcome != Ok(false))
-                        .unwrap_or(Ok(false))?,
-                )
-            }
+            Self::AnyLine(condition) => Some(row.any_line(condition)?),
             _ => match *self.value(row)? {
                 Value::Bool(truth) => Some(truth),
                 _ => None,
             },
         })
+    }
+
+    /// The value, for callers that have not counted the work against the row's stopwatch already.
+    pub fn timed_value(&self, row: &Row) -> Evaluated<Value> {
+        row.spend(self.size())?;
+        self.owned(row)
     }
 
     pub fn owned(&self, row: &Row) -> Evaluated<Value> {
@@ -151,38 +101,66 @@ impl Expr {
             | Self::IsNull(_)
             | Self::AnyLine(_)
             | Self::Unary(Unary::Not, _) => self.truth(row)?.map_or(Value::Null, Value::Bool),
-            Self::Unary(function, one) => function.apply(&*one.value(row)?, row.zone)?,
-            Self::Binary(function, two) => {
-                function.apply(&*two[0].value(row)?, &*two[1].value(row)?, row.zone)?
-            }
-            Self::Case(arms) => {
-                for arm in arms.chunks(2) {
-                    if arm.len() == 1 || arm[0].holds(row)? {
-                        return arm[arm.len() - 1].owned(row);
-                    }
+            Self::Unary(function, one) => {
+                let value = one.value(row)?;
+                if let Value::Text(text) = &*value {
+                    row.spend(text.len() * function.steps_a_byte())?;
                 }
-                Value::Null
+                function.apply(&value, row.zone)?
             }
-            Self::Coalesce(all) => all
-                .iter()
-                .map(|one| one.owned(row))
-                .find(|value| *value != Ok(Value::Null))
-                .unwrap_or(Ok(Value::Null))?,
-            Self::Extreme(wanted, all) => all.iter().try_fold(Value::Null, |best, one| {
-                let value = one.owned(row)?;
-                Evaluated::Ok(
-                    if best.is_null() || (!value.is_null() && value.cmp(&best) == *wanted) {
-                        value
-                    } else {
-                        best
-                    },
-                )
-            })?,
+            Self::Binary(function, two) => {
+                let a = two[0].value(row)?;
+                let b = two[1].value(row)?;
+                // Long texts and long numbers take time in step with their size, and small ones next to none.
+                let bytes = a.heap_bytes() + b.heap_bytes();
+                if bytes > 0 {
+                    row.spend(bytes)?;
+                }
+                function.apply(&a, &b, row.zone)?
+            }
+            Self::Case(arms) => case(arms, row)?,
+            Self::Coalesce(all) => coalesce(all, row)?,
+            Self::Extreme(wanted, all) => extreme(*wanted, all, row)?,
         })
     }
 }
 
-/// `and` is settled by a false and `or` by a true; short of that, a null leaves it null.
+fn case(arms: &[Expr], row: &Row) -> Evaluated<Value> {
+    let mut rest = arms;
+    while let [condition, result, later @ ..] = rest {
+        if condition.holds(row)? {
+            return result.owned(row);
+        }
+        rest = later;
+    }
+    match rest {
+        [otherwise] => otherwise.owned(row),
+        _ => Ok(Value::Null),
+    }
+}
+
+fn coalesce(all: &[Expr], row: &Row) -> Evaluated<Value> {
+    for one in all {
+        let value = one.owned(row)?;
+        if !matches!(value, Value::Null) {
+            return Ok(value);
+        }
+    }
+    Ok(Value::Null)
+}
+
+fn extreme(wanted: Ordering, all: &[Expr], row: &Row) -> Evaluated<Value> {
+    let mut best = Value::Null;
+    for one in all {
+        let value = one.owned(row)?;
+        if best.is_null() || (!value.is_null() && value.cmp(&best) == wanted) {
+            best = value;
+        }
+    }
+    Ok(best)
+}
+
+/// `and` and `or`. One `decisive` value settles it: false for `and`, true for `or`. Short of that, a null leaves it null.
 fn settle(all: &[Expr], decisive: bool, row: &Row) -> Evaluated<Option<bool>> {
     let mut outcome = Some(!decisive);
     for one in all {
@@ -196,6 +174,13 @@ fn settle(all: &[Expr], decisive: bool, row: &Row) -> Evaluated<Option<bool>> {
 }
 
 impl Unary {
+    fn steps_a_byte(&self) -> usize {
+        match self {
+            Self::Like(pattern) => pattern.steps_a_byte(),
+            _ => 1,
+        }
+    }
+
     fn apply(&self, value: &Value, zone: &TimeZone) -> Evaluated<Value> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
@@ -249,6 +234,7 @@ impl Binary {
         Ok(result.map_or(Value::Null, Value::Number))
     }
 
+    /// Dates, times, intervals and texts, kept apart so that the path for numbers stays small enough to inline.
     fn apply_to_others(self, a: &Value, b: &Value, zone: &TimeZone) -> Evaluated<Value> {
         use Value as V;
         let elapsed = |duration: jiff::SignedDuration| {
@@ -257,16 +243,13 @@ impl Binary {
         let sign = Number::from(if self == Self::Subtract { -1 } else { 1 });
         Ok(match (self, a, b) {
             (Self::Add | Self::Subtract, V::Date(_), V::Number(days)) => {
-                let days =
-                    i32::try_from(whole(&days.times(&sign)?)?).map_err(|_| Overflow::Time)?;
-                time::add_interval(
-                    a,
-                    Interval {
-                        days,
-                        ..Interval::default()
-                    },
-                    zone,
-                )?
+                let days = whole(&days.times(&sign)?)?;
+                let days = i32::try_from(days).map_err(|_| Overflow::Time)?;
+                let interval = Interval {
+                    days,
+                    ..Interval::default()
+                };
+                time::add_interval(a, interval, zone)?
             }
             (Self::Add | Self::Subtract, _, V::Interval(interval)) => {
                 time::add_interval(a, interval.times(&sign)?, zone)?
@@ -288,22 +271,26 @@ impl Binary {
                 }
             }
             (Self::Concat, V::Text(a), V::Text(b)) => {
+                require_short_text(a.len() + b.len())?;
                 V::Text(CompactString::from_iter([a.as_str(), b]))
             }
             (Self::Left | Self::Right, V::Text(text), V::Number(count)) => {
-                // A negative count means all but that many.
-                let (count, length) = (whole(count)?, text.chars().count() as i64);
-                let kept = (if count < 0 { length + count } else { count }).clamp(0, length);
-                let skipped = if self == Self::Left { 0 } else { length - kept };
-                V::Text(
-                    text.chars()
-                        .skip(skipped as usize)
-                        .take(kept as usize)
-                        .collect(),
-                )
+                V::Text(self.end_of(text, whole(count)?))
             }
             _ => V::Null,
         })
+    }
+
+    /// `left` or `right`. A negative count means all but that many characters.
+    fn end_of(self, text: &str, count: i64) -> CompactString {
+        let length = text.chars().count() as i64;
+        let wanted = if count < 0 { length + count } else { count };
+        let kept = wanted.clamp(0, length);
+        let skipped = if self == Self::Left { 0 } else { length - kept };
+        text.chars()
+            .skip(skipped as usize)
+            .take(kept as usize)
+            .collect()
     }
 }
 

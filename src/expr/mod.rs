@@ -1,14 +1,13 @@
-//! PostgreSQL expressions: parsed, checked against a dataset, and evaluated. One tree serves filters, computed
-//! fields, metrics, `having` and sorting.
+//! Checked expressions and their evaluation. One tree serves filters, computed fields, metrics, `having` and sorting.
+//!
+//! `bind` builds the trees and settles their types, so nothing here looks at SQL syntax or at a dataset's names.
+//! This file owns the tree itself, and the ways to build and walk it.
 
-mod aggregates;
-mod bind;
+mod aggregate;
 mod eval;
-mod functions;
 mod like;
-mod operators;
-mod parse;
-mod predicates;
+mod negation;
+mod row;
 mod stage;
 mod time;
 mod to_char;
@@ -18,15 +17,20 @@ use std::cmp::Ordering;
 use bigdecimal::RoundingMode;
 use jiff::tz::TimeZone;
 
-pub use aggregates::{Aggregate, Function, Window, WindowFunction};
-pub use bind::{Binder, check_config};
-pub use eval::{EvalError, Place, Row};
-pub use like::Pattern;
-pub use stage::{LimitBy, Output, Slot, Stage, StageText};
+pub use aggregate::{Aggregate, Function, Window, WindowFunction};
+pub use eval::{EvalError, require_short_text};
+pub use like::{LetterCase, Pattern};
+pub use negation::Verdict;
+pub use row::{LineAnswers, Place, Row};
+pub use stage::{LimitBy, Output, Slot, Stage};
 pub use time::{Part, Unit};
+pub use to_char::Format;
 
 use crate::catalog::ColumnId;
 use crate::value::{Type, Value};
+
+/// About what one node takes.
+const BYTES_A_NODE: usize = 100;
 
 /// What was wrong with an expression and how to write it rightly, worded for the model.
 pub type Checked<T> = Result<T, String>;
@@ -51,6 +55,7 @@ pub enum Expr {
     Coalesce(Vec<Expr>),
     /// The greatest or least value that is not null.
     Extreme(Ordering, Vec<Expr>),
+    /// Whether a condition holds for any of the item's nested lines.
     AnyLine(Box<Expr>),
 }
 
@@ -66,9 +71,9 @@ pub enum Unary {
     Cast(Type),
     Truncate(Unit),
     Extract(Part),
-    ToChar(to_char::Format),
+    ToChar(Format),
     AtZone(TimeZone),
-    Like(like::Pattern),
+    Like(Pattern),
 }
 
 /// Functions of two values, which give null if either is null.
@@ -93,14 +98,6 @@ pub enum Comparison {
     Le,
     Gt,
     Ge,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Typed {
-    pub expr: Expr,
-    pub ty: Type,
-    /// For a date that PostgreSQL would hold as a midnight, the type of that. It matters once a zone or a time comes in.
-    midnight: Option<Type>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,6 +131,7 @@ impl Comparison {
         }
     }
 
+    /// The comparison that says the same with its sides swapped.
     pub fn mirrored(self) -> Self {
         match self {
             Self::Lt => Self::Gt,
@@ -151,25 +149,32 @@ impl SortKey {
         match (a.is_null(), b.is_null()) {
             (false, false) if self.descending => b.cmp(a),
             (false, false) => a.cmp(b),
-            (a, b) if self.nulls_first => b.cmp(&a),
-            (a, b) => a.cmp(&b),
+            (true, true) => Ordering::Equal,
+            (true, false) if self.nulls_first => Ordering::Less,
+            (true, false) => Ordering::Greater,
+            (false, true) if self.nulls_first => Ordering::Greater,
+            (false, true) => Ordering::Less,
         }
     }
 
     /// Compares two rows by the values that `keys` gave for each.
     pub fn compare_all(keys: &[Self], a: &[Value], b: &[Value]) -> Ordering {
-        let mut orders = keys
-            .iter()
-            .zip(a.iter().zip(b))
-            .map(|(key, (a, b))| key.compare(a, b));
-        orders
-            .find(|order| order.is_ne())
-            .unwrap_or(Ordering::Equal)
+        for (key, (a, b)) in keys.iter().zip(a.iter().zip(b)) {
+            let order = key.compare(a, b);
+            if order.is_ne() {
+                return order;
+            }
+        }
+        Ordering::Equal
     }
 }
 
 impl Expr {
     pub const NULL: Self = Self::Const(Value::Null);
+
+    pub fn integer(integer: i64) -> Self {
+        Self::Const(Value::integer(integer))
+    }
 
     pub fn children(&self) -> &[Self] {
         match self {
@@ -186,7 +191,7 @@ impl Expr {
         }
     }
 
-    fn children_mut(&mut self) -> &mut [Self] {
+    pub fn children_mut(&mut self) -> &mut [Self] {
         match self {
             Self::Const(_) | Self::Column(_) | Self::Slot(_) => &mut [],
             Self::Unary(_, one) | Self::In(one, _) | Self::IsNull(one) | Self::AnyLine(one) => {
@@ -203,28 +208,77 @@ impl Expr {
 
     /// This node and all below it.
     pub fn nodes(&self) -> impl Iterator<Item = &Self> {
-        let mut open = vec![self];
-        std::iter::from_fn(move || open.pop().inspect(|node| open.extend(node.children())))
+        let mut unvisited = vec![self];
+        std::iter::from_fn(move || {
+            let node = unvisited.pop()?;
+            unvisited.extend(node.children());
+            Some(node)
+        })
     }
 
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
-        self.nodes().filter_map(|node| {
-            if let Self::Column(column) = node {
-                Some(*column)
-            } else {
-                None
-            }
+        self.nodes().filter_map(|node| match node {
+            Self::Column(column) => Some(*column),
+            _ => None,
         })
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {
-        self.nodes().filter_map(|node| {
-            if let Self::Slot(slot) = node {
-                Some(*slot)
-            } else {
-                None
-            }
+        self.nodes().filter_map(|node| match node {
+            Self::Slot(slot) => Some(*slot),
+            _ => None,
         })
+    }
+
+    pub fn constants(&self) -> impl Iterator<Item = &Value> {
+        self.nodes().flat_map(|node| match node {
+            Self::Const(value) => std::slice::from_ref(value),
+            Self::In(_, values) => values,
+            _ => &[],
+        })
+    }
+
+    /// A measure of the memory that it takes and of the work for one row: its nodes, with a long text as many.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Const(value) => 1 + value.heap_bytes() / BYTES_A_NODE,
+            _ => 1 + self.children().iter().map(Self::size).sum::<usize>(),
+        }
+    }
+
+    pub fn as_column(&self) -> Option<ColumnId> {
+        match self {
+            Self::Column(column) => Some(*column),
+            _ => None,
+        }
+    }
+
+    /// The column, if this only reads one and perhaps gives it a default, as a field that is not computed does.
+    pub fn as_field(&self) -> Option<ColumnId> {
+        match (self, self.children()) {
+            (Self::Coalesce(_), [column, Self::Const(_)]) => column.as_column(),
+            _ => self.as_column(),
+        }
+    }
+
+    /// A copy with each column and slot replaced. `None` if one has no replacement, or if it looks at lines.
+    pub fn with_leaves(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Option<Self> {
+        let mut copy = self.clone();
+        copy.replace_leaves(replace)?;
+        Some(copy)
+    }
+
+    fn replace_leaves(&mut self, replace: &impl Fn(&Self) -> Option<Self>) -> Option<()> {
+        match self {
+            Self::Column(_) | Self::Slot(_) => *self = replace(self)?,
+            Self::AnyLine(_) => return None,
+            _ => {
+                for child in self.children_mut() {
+                    child.replace_leaves(replace)?;
+                }
+            }
+        }
+        Some(())
     }
 
     pub fn looks_at_lines(&self) -> bool {
@@ -240,15 +294,20 @@ impl Expr {
         }
     }
 
+    /// The conditions joined by `and`, without nesting. One condition stands for itself, and none is true.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        let flat = conditions.into_iter().flat_map(|one| {
-            if let Self::And(all) = one {
-                all
-            } else {
-                vec![one]
+        let mut flat = Vec::new();
+        for condition in conditions {
+            match condition {
+                Self::And(inner) => flat.extend(inner),
+                other => flat.push(other),
             }
-        });
-        <[Self; 1]>::try_from(flat.collect::<Vec<_>>()).map_or_else(Self::And, |[one]| one)
+        }
+        if flat.len() == 1 {
+            flat.remove(0)
+        } else {
+            Self::And(flat)
+        }
     }
 
     pub fn unary(self, function: Unary) -> Self {
@@ -267,28 +326,10 @@ impl Expr {
         }
     }
 
+    /// `self in (values)`. The values are sorted, since evaluation searches them by halves.
     pub fn among(self, mut values: Vec<Value>) -> Self {
         values.sort_unstable();
         values.dedup();
         Self::In(Box::new(self), values)
-    }
-
-    /// `not` moves inward, where it turns comparisons round; three-valued logic allows that.
-    pub fn negated(self) -> Self {
-        match self {
-            Self::Unary(Unary::Not, inner) => *inner,
-            Self::Compare(comparison, two) => Self::Compare(comparison.negated(), two),
-            Self::And(all) => Self::Or(all.into_iter().map(Self::negated).collect()),
-            Self::Or(all) => Self::all(all.into_iter().map(Self::negated)),
-            other => other.unary(Unary::Not),
-        }
-    }
-
-    fn typed(self, ty: Type) -> Typed {
-        Typed {
-            expr: self,
-            ty,
-            midnight: None,
-        }
     }
 }

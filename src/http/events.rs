@@ -8,41 +8,36 @@ use futures::{FutureExt, StreamExt};
 use serde_json::json;
 
 use crate::agent::{Event, Request};
-use crate::app::{App, Caller};
+use crate::app::App;
+use crate::caller::Caller;
 use crate::claude::Text;
 
 pub const CONTENT_TYPE: &str = "text/event-stream";
 
 /// JSON has no bare line break, so no text can end its event early.
 pub fn event(name: &str, data: &impl serde::Serialize) -> Bytes {
-    format!(
-        "event: {name}\ndata: {}\n\n",
-        serde_json::to_string(data).unwrap_or_default()
-    )
-    .into()
+    let data = serde_json::to_string(data).unwrap_or_default();
+    Bytes::from(format!("event: {name}\ndata: {data}\n\n"))
 }
 
 /// The stream itself does the work, so dropping it, when the client leaves, stops the work.
 pub fn answer(app: Arc<App>, request: Request, caller: Caller) -> BoxStream<'static, Bytes> {
     let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
     let work = async move {
-        let last = match app
-            .ask(&request, &caller, &|progress| {
-                drop(sender.send(progress_event(progress)))
-            })
-            .await
-        {
+        let report = |progress: Event| {
+            let _ = sender.send(progress_event(progress));
+        };
+        let last = match app.ask(&request, &caller, &report).await {
             Ok(reply) => event("done", &reply),
             Err(error) => event("error", &error.body()),
         };
-        drop(sender.send(last));
+        let _ = sender.send(last);
     };
-    let silent = work.into_stream().filter_map(|()| std::future::ready(None));
-    stream::select(
-        stream::poll_fn(move |context| receiver.poll_recv(context)),
-        silent,
-    )
-    .boxed()
+    // The work yields nothing itself. It is merged in so that polling for events drives it, and the events end when it
+    // drops the sender.
+    let work = work.into_stream().filter_map(|()| std::future::ready(None));
+    let events = stream::poll_fn(move |context| receiver.poll_recv(context));
+    stream::select(events, work).boxed()
 }
 
 fn progress_event(progress: Event) -> Bytes {

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http::HeaderValue;
-use jiff::tz::TimeZone;
 
 use super::{Body, Response, response};
 use crate::execute::Table;
@@ -11,8 +10,8 @@ use crate::value::Value;
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
-pub fn respond(table: &Table, tool: &str, zone: &TimeZone) -> Response {
-    let csv = Bytes::from(write(table, zone).unwrap_or_default());
+pub fn respond(table: &Table, tool: &str) -> Response {
+    let csv = Bytes::from(write(table).unwrap_or_default());
     let length = csv.len();
     let chunks = (0..length)
         .step_by(CHUNK_BYTES)
@@ -28,7 +27,7 @@ pub fn respond(table: &Table, tool: &str, zone: &TimeZone) -> Response {
     headers.insert("x-dynask-rows", table.rows.len().into());
     headers.insert(
         "x-dynask-skipped",
-        table.account.skipped.values().sum::<u64>().into(),
+        table.coverage.skipped().values().sum::<u64>().into(),
     );
     if let Ok(name) = HeaderValue::try_from(format!("attachment; filename=\"{tool}.csv\"")) {
         headers.insert("content-disposition", name);
@@ -36,7 +35,7 @@ pub fn respond(table: &Table, tool: &str, zone: &TimeZone) -> Response {
     response
 }
 
-fn write(table: &Table, zone: &TimeZone) -> csv::Result<Vec<u8>> {
+fn write(table: &Table) -> csv::Result<Vec<u8>> {
     // Without the byte order mark, Excel takes UTF-8 for the local code page.
     let start = "\u{feff}".as_bytes().to_vec();
     let mut csv = csv::WriterBuilder::new()
@@ -50,14 +49,14 @@ fn write(table: &Table, zone: &TimeZone) -> csv::Result<Vec<u8>> {
                 Value::Text(text) => as_text(text),
                 // Excel reads neither the `T` nor an offset.
                 Value::Time(_) | Value::Wall(_) => value
-                    .wall(zone)
+                    .wall(&table.zone)
                     .map(|wall| wall.to_string().replace('T', " ").into())
                     .unwrap_or_default(),
-                _ => value.text(zone).unwrap_or_default(),
+                _ => value.text(&table.zone).unwrap_or_default(),
             }
         }))?;
     }
-    for (field, count) in &table.account.skipped {
+    for (field, count) in table.coverage.skipped() {
         csv.write_record([format!(
             "PARTIAL: {count} stored values of {field} were unreadable and left out"
         )])?;

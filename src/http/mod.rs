@@ -2,19 +2,18 @@
 
 mod events;
 mod export;
+mod mcp;
 mod page;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
-use http::{HeaderValue, Method, StatusCode};
-use http_body_util::{BodyExt, Full};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use http::{HeaderValue, StatusCode};
 
-use crate::agent::{self, MAX_BODY_BYTES};
-use crate::app::{App, Caller};
+use crate::agent;
+use crate::app::App;
+use crate::caller::Caller;
 use crate::error::{Code, Error};
 use crate::settings::SignIn;
 
@@ -60,17 +59,26 @@ impl Route {
     pub fn is_streamed(self) -> bool {
         matches!(self, Self::AskStream | Self::Export)
     }
+
+    fn method(self) -> &'static str {
+        if self == Self::Page { "GET" } else { "POST" }
+    }
 }
 
 pub async fn handle(app: &Arc<App>, request: Request) -> Response {
-    let (route, caller) = (Route::of(request.http.uri().path()), request.caller.clone());
-    dispatch(app, route, request).await.unwrap_or_else(|error| {
-        app.log_refusal("http", &caller, &error);
-        refusal(route, &error)
-    })
+    let route = Route::of(request.http.uri().path());
+    let caller = request.caller.clone();
+    match dispatch(app, route, request).await {
+        Ok(response) => response,
+        Err(error) => {
+            app.log_refusal("http", &caller, &error);
+            refusal(route, &error)
+        }
+    }
 }
 
-/// An error here is one that nothing else has logged.
+/// An error here is one that nothing else has logged. A question or an export logs its own failure, so that comes back
+/// as a response, or it would be logged twice.
 async fn dispatch(
     app: &Arc<App>,
     route: Option<Route>,
@@ -79,141 +87,106 @@ async fn dispatch(
     let route = route.ok_or_else(|| {
         Code::NotFound.with("There is no such route. There are POST /ask, /ask/stream, /export and /mcp, and GET /.")
     })?;
-    let method = if route == Route::Page {
-        Method::GET
-    } else {
-        Method::POST
-    };
-    if request.http.method() != method {
+    let method = route.method();
+    if request.http.method().as_str() != method {
         return Err(Code::MethodNotAllowed.with(format!("This route takes {method}.")));
     }
+    check_audience(&request)?;
     let Request {
         http,
         caller,
         sign_in,
     } = request;
-    // The gateway takes a token from any client of the pool, and another client may let users write their own claims.
-    if let (Some(sign_in), Some(audience)) = (&sign_in, caller.claims.get("aud"))
+    match route {
+        Route::Page => {
+            let sign_in = sign_in.as_ref().or(app.settings.sign_in.as_ref());
+            Ok(page::respond(app, sign_in))
+        }
+        Route::Ask => ask(app, http.body(), &caller).await,
+        Route::AskStream => ask_streamed(app, http.body(), caller),
+        Route::Export => export_table(app, http.body(), &caller).await,
+        Route::Mcp => {
+            // A caller whose claims give no access is refused here, with an HTTP status.
+            app.access(&caller)?;
+            mcp::respond(app, http, caller).await
+        }
+    }
+}
+
+/// The gateway takes a token from any client of the pool, and another client may let users write their own claims.
+fn check_audience(request: &Request) -> Result<(), Error> {
+    if let Some(sign_in) = &request.sign_in
+        && let Some(audience) = request.caller.claims.get("aud")
         && *audience != sign_in.client_id
     {
         return Err(
             Code::Forbidden.with("The token was issued to another app. Sign in through this page.")
         );
     }
-    Ok(match route {
-        Route::Page => page::respond(app, sign_in.as_ref().or(app.settings.sign_in.as_ref())),
-        Route::Ask => match app
-            .ask(&agent::Request::from_json(http.body())?, &caller, &|_| ())
-            .await
-        {
-            Ok(reply) => json(200, &reply),
-            Err(error) => refusal(Some(route), &error),
-        },
-        Route::AskStream => {
-            let question = agent::Request::from_json(http.body())?;
-            app.admit(&question, &caller)?;
-            response(
-                200,
-                events::CONTENT_TYPE,
-                Body::Stream(events::answer(app.clone(), question, caller)),
-            )
-        }
-        Route::Export => {
-            let call: agent::Call = agent::read_body(
-                http.body(),
-                r#"{"tool": "query_orders", "input": {"date": "2026-12-01"}}"#,
-            )?;
-            let table = app.export(&call.tool, &call.input, &caller).await;
-            table.map_or_else(
-                |error| refusal(Some(route), &error),
-                |table| export::respond(&table, &call.tool, &app.catalog.zone),
-            )
-        }
-        Route::Mcp => {
-            app.session(&caller)?;
-            mcp(app, http, caller).await?
-        }
-    })
+    Ok(())
 }
 
+async fn ask(app: &Arc<App>, body: &[u8], caller: &Caller) -> Result<Response, Error> {
+    let question = agent::Request::from_json(body)?;
+    match app.ask(&question, caller, &|_| ()).await {
+        Ok(reply) => Ok(json(200, &reply)),
+        Err(error) => Ok(refusal(Some(Route::Ask), &error)),
+    }
+}
+
+fn ask_streamed(app: &Arc<App>, body: &[u8], caller: Caller) -> Result<Response, Error> {
+    let question = agent::Request::from_json(body)?;
+    // Once the stream starts its status is 200, so whatever can be refused is refused first.
+    app.admit(&question, &caller)?;
+    let progress = events::answer(app.clone(), question, caller);
+    Ok(response(200, events::CONTENT_TYPE, Body::Stream(progress)))
+}
+
+async fn export_table(app: &Arc<App>, body: &[u8], caller: &Caller) -> Result<Response, Error> {
+    let example = r#"{"tool": "query_orders", "input": {"date": "2026-12-01"}}"#;
+    let call: agent::Call = agent::read_body(body, example)?;
+    let outcome = app.export(&call.tool, &call.input, caller).await;
+    match outcome {
+        Ok(table) => Ok(export::respond(&table, &call.tool)),
+        Err(error) => Ok(refusal(Some(Route::Export), &error)),
+    }
+}
+
+/// An error in the form that the route's clients read: an event on the streamed route, and JSON elsewhere.
 pub fn refusal(route: Option<Route>, error: &Error) -> Response {
-    let mut refusal = match route {
-        Some(Route::AskStream) => response(
-            error.code.status(),
-            events::CONTENT_TYPE,
-            Body::Whole(events::event("error", &error.body())),
-        ),
-        _ => json(error.code.status(), &error.body()),
+    let status = error.code.status();
+    let mut refusal = if route == Some(Route::AskStream) {
+        let event = events::event("error", &error.body());
+        response(status, events::CONTENT_TYPE, Body::Whole(event))
+    } else {
+        json(status, &error.body())
     };
     if error.code == Code::MethodNotAllowed {
-        refusal.headers_mut().insert(
-            "allow",
-            HeaderValue::from_static(if route == Some(Route::Page) {
-                "GET"
-            } else {
-                "POST"
-            }),
-        );
+        let allowed = route.map_or("POST", Route::method);
+        refusal
+            .headers_mut()
+            .insert("allow", HeaderValue::from_static(allowed));
     }
     refusal
 }
 
 fn json(status: u16, body: &impl serde::Serialize) -> Response {
-    response(
-        status,
-        "application/json",
-        Body::Whole(serde_json::to_vec(body).unwrap_or_default().into()),
-    )
+    let bytes = serde_json::to_vec(body).unwrap_or_default();
+    response(status, "application/json", Body::Whole(bytes.into()))
 }
 
 fn response(status: u16, content_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
     *response.status_mut() =
         StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    for (name, value) in [
-        ("content-type", content_type),
-        ("cache-control", "no-store"),
-        ("x-content-type-options", "nosniff"),
-    ] {
-        response
-            .headers_mut()
-            .insert(name, HeaderValue::from_static(value));
-    }
+    let headers = response.headers_mut();
+    headers.insert("content-type", HeaderValue::from_static(content_type));
+    headers.insert("cache-control", HeaderValue::from_static("no-store"));
+    headers.insert(
+        "x-content-type-options",
+        HeaderValue::from_static("nosniff"),
+    );
     response
-}
-
-async fn mcp(
-    app: &Arc<App>,
-    mut request: http::Request<Bytes>,
-    caller: Caller,
-) -> Result<Response, Error> {
-    if request.body().len() > MAX_BODY_BYTES {
-        return Err(agent::too_large());
-    }
-    let app = app.clone();
-    let server = move || {
-        let caller = caller.clone();
-        Ok(crate::mcp::Server {
-            app: app.clone(),
-            caller: Box::new(move || caller.clone()),
-        })
-    };
-    // The host is the gateway's to check, or `serve`'s.
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .disable_allowed_hosts();
-    request
-        .headers_mut()
-        .entry("host")
-        .or_insert(HeaderValue::from_static("localhost"));
-    let service =
-        StreamableHttpService::new(server, Arc::new(NeverSessionManager::default()), config);
-    let (head, body) = Box::pin(service.handle(request.map(Full::new)))
-        .await
-        .into_parts();
-    let Ok(body) = body.collect().await;
-    Ok(Response::from_parts(head, Body::Whole(body.to_bytes())))
 }
 
 impl Body {

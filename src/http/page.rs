@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Body, Response, response};
 use crate::app::App;
+use crate::input;
 use crate::settings::SignIn;
 
 const STYLE: &str = include_str!("page/page.css");
@@ -21,40 +22,50 @@ const SCRIPT: &str = concat!(
 );
 
 pub fn respond(app: &App, sign_in: Option<&SignIn>) -> Response {
-    let settings = json!({
-        "samples": app.samples,
-        "demo": app.is_scripted,
-        "signIn": sign_in.map(|sign_in| json!({"url": sign_in.url, "clientId": sign_in.client_id})),
-    });
     // A browser turns CRLF into LF before it hashes, and a checkout on Windows may have CRLF.
-    let (style, script) = (STYLE.replace('\r', ""), SCRIPT.replace('\r', ""));
+    let style = STYLE.replace('\r', "");
+    let script = SCRIPT.replace('\r', "");
     let html = include_str!("page/index.html")
         .replacen("/*STYLE*/", &style, 1)
         .replacen("/*SCRIPT*/", &script, 1)
-        .replacen(
-            "/*SETTINGS*/",
-            &settings.to_string().replace('<', "\\u003c"),
-            1,
-        );
-    let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
-    let origin = sign_in
-        .and_then(|sign_in| reqwest::Url::parse(&sign_in.url).ok())
-        .map(|url| url.origin().ascii_serialization());
+        .replacen("/*SETTINGS*/", &settings_json(app, sign_in), 1);
+
+    let mut response = response(200, "text/html; charset=utf-8", Body::Whole(html.into()));
+    let headers = response.headers_mut();
+    headers.insert("content-security-policy", policy(&script, &style, sign_in));
+    headers.insert("referrer-policy", HeaderValue::from_static("no-referrer"));
+    response
+}
+
+/// What the page's script is told of this deployment.
+fn settings_json(app: &App, sign_in: Option<&SignIn>) -> String {
+    let settings = json!({
+        "samples": app.samples,
+        "demo": app.is_scripted,
+        "parameters": Vec::from_iter(input::parameter_names()),
+        "signIn": sign_in.map(|sign_in| json!({"url": sign_in.url, "clientId": sign_in.client_id})),
+    });
+    // Otherwise a `</script>` in a value would end the element that holds it.
+    settings.to_string().replace('<', "\\u003c")
+}
+
+/// The page may run this script and this style, and may call only its own origin and the one that signs people in.
+fn policy(script: &str, style: &str, sign_in: Option<&SignIn>) -> HeaderValue {
     let policy = format!(
         "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; connect-src 'self' {}; \
          base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-        hash(&script),
-        hash(&style),
-        origin.unwrap_or_default(),
+        hash(script),
+        hash(style),
+        sign_in.and_then(origin).unwrap_or_default(),
     );
-    let mut response = response(200, "text/html; charset=utf-8", Body::Whole(html.into()));
-    let policy =
-        HeaderValue::try_from(policy).unwrap_or(HeaderValue::from_static("default-src 'none'"));
-    response
-        .headers_mut()
-        .insert("content-security-policy", policy);
-    response
-        .headers_mut()
-        .insert("referrer-policy", HeaderValue::from_static("no-referrer"));
-    response
+    HeaderValue::try_from(policy).unwrap_or(HeaderValue::from_static("default-src 'none'"))
+}
+
+fn hash(text: &str) -> String {
+    BASE64_STANDARD.encode(Sha256::digest(text))
+}
+
+fn origin(sign_in: &SignIn) -> Option<String> {
+    let url = reqwest::Url::parse(&sign_in.url).ok()?;
+    Some(url.origin().ascii_serialization())
 }

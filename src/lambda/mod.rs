@@ -1,5 +1,6 @@
 //! The Lambda handler. It only translates: an event and a deadline in, a reply or an error code out.
 
+mod claims;
 mod gateway;
 
 use std::convert::Infallible;
@@ -15,7 +16,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use crate::agent::Request;
-use crate::app::{App, Caller};
+use crate::app::App;
+use crate::caller::Caller;
 use crate::error::{Code, Error};
 use crate::http::{self, Route};
 use crate::log::{Entry, Log};
@@ -51,7 +53,7 @@ async fn start(by_hand: Vec<Box<dyn Tool>>) -> Started {
             .with("The config, or a setting that names it or its tables, is broken. The log has the line and the fix.")
             .because(problem)
     };
-    App::start(settings, by_hand, Log::Stdout)
+    crate::start::app(settings, by_hand, Log::Stdout)
         .await
         .map(Arc::new)
         .map_err(unusable)
@@ -62,49 +64,54 @@ pub async fn handle(
     event: &str,
     context: &Context,
 ) -> Result<Response, Diagnostic> {
+    let caller = caller_of(context);
+    if let Err(error) = started {
+        let entry = Entry {
+            route: "start",
+            error: Some(error),
+            ..Entry::default()
+        };
+        Log::Stdout.write(Some(&context.env_config.function_name), &caller, &entry);
+    }
+    let json: Json = serde_json::from_str(event).unwrap_or_default();
+    if let Some(event) = gateway::Event::of(&json) {
+        return Ok(through_gateway(started, &event, caller).await);
+    }
+    match invoked_directly(started, event, &caller).await {
+        Ok(reply) => Ok(FunctionResponse::BufferedResponse(reply)),
+        Err(error) => Err(Diagnostic {
+            error_type: error.code.name().into(),
+            error_message: error.message,
+        }),
+    }
+}
+
+/// A caller with the invocation's id and deadline, and no claims yet.
+fn caller_of(context: &Context) -> Caller {
     let mut caller = Caller {
         request_id: context.request_id.clone(),
         ..Caller::new(Default::default())
     };
     if context.deadline > EARLIEST_REAL_DEADLINE_MS {
-        caller.limit_to(Duration::from_millis(
-            context
-                .deadline
-                .saturating_sub(caller.now.as_millisecond() as u64),
-        ));
+        let now = caller.now.as_millisecond() as u64;
+        caller.limit_to(Duration::from_millis(context.deadline.saturating_sub(now)));
     }
-    if let Err(error) = started {
-        Log::Stdout.write(
-            Some(&context.env_config.function_name),
-            &caller,
-            &Entry {
-                route: "start",
-                error: Some(error),
-                ..Entry::default()
-            },
-        );
-    }
-    match gateway::Event::of(&serde_json::from_str(event).unwrap_or_default()) {
-        Some(event) => Ok(through_gateway(started, &event, caller).await),
-        None => match invoked_directly(started, event, &caller).await {
-            Ok(reply) => Ok(FunctionResponse::BufferedResponse(reply)),
-            Err(error) => Err(Diagnostic {
-                error_type: error.code.name().into(),
-                error_message: error.message,
-            }),
-        },
-    }
+    caller
 }
 
 async fn invoked_directly(started: &Started, event: &str, caller: &Caller) -> Result<Json, Error> {
-    let app = started.as_ref().map_err(|error| {
-        error
-            .code
-            .with(error.detail.as_ref().unwrap_or(&error.message))
-    })?;
+    let app = match started {
+        Ok(app) => app,
+        // Whoever may invoke the function itself is given the detail, which HTTP callers are not.
+        Err(error) => {
+            let reason = error.detail.as_ref().unwrap_or(&error.message);
+            return Err(error.code.with(reason));
+        }
+    };
     let request = Request::from_json(event.as_bytes())
         .inspect_err(|error| app.log_refusal("ask", caller, error))?;
-    Ok(json!(app.ask(&request, caller, &|_| ()).await?))
+    let reply = app.ask(&request, caller, &|_| ()).await?;
+    Ok(json!(reply))
 }
 
 async fn through_gateway(
@@ -117,46 +124,63 @@ async fn through_gateway(
     event.identify(&mut caller);
     let response = match started {
         Ok(app) => {
+            // API Gateway gives up on a buffered reply, and its clock started before ours.
             if !is_streamed && !event.is_function_url() {
-                caller.limit_to(
-                    app.settings
-                        .limits
-                        .gateway
-                        .saturating_sub(event.age(&caller)),
-                );
+                let time_left = app
+                    .settings
+                    .limits
+                    .gateway
+                    .saturating_sub(event.age(&caller));
+                caller.limit_to(time_left);
             }
             match event.request(caller) {
                 Ok(request) => http::handle(app, request).await,
                 Err(error) => http::refusal(route, &error),
             }
         }
-        // Anyone may fetch the page.
-        Err(_) if matches!(route, None | Some(Route::Page)) => http::refusal(
-            route,
-            &Code::Misconfigured.with("The function could not start. Its log says why."),
-        ),
-        Err(error) => http::refusal(route, error),
+        Err(error) => not_started(route, error),
     };
-    let (head, body) = response.into_parts();
     if is_streamed {
-        let metadata_prelude = MetadataPrelude {
-            status_code: head.status,
-            headers: head.headers,
-            cookies: Vec::new(),
-        };
-        return FunctionResponse::StreamingResponse(StreamResponse {
-            metadata_prelude,
-            stream: body.into_stream().map(Ok).boxed(),
-        });
+        streamed(response)
+    } else {
+        buffered(response).await
     }
+}
+
+fn not_started(route: Option<Route>, error: &Error) -> http::Response {
+    // Anyone may fetch the page, so it does not give the reason.
+    if matches!(route, None | Some(Route::Page)) {
+        let vague = Code::Misconfigured.with("The function could not start. Its log says why.");
+        return http::refusal(route, &vague);
+    }
+    http::refusal(route, error)
+}
+
+fn streamed(response: http::Response) -> Response {
+    let (head, body) = response.into_parts();
+    let metadata_prelude = MetadataPrelude {
+        status_code: head.status,
+        headers: head.headers,
+        cookies: Vec::new(),
+    };
+    FunctionResponse::StreamingResponse(StreamResponse {
+        metadata_prelude,
+        stream: body.into_stream().map(Ok).boxed(),
+    })
+}
+
+async fn buffered(response: http::Response) -> Response {
+    let (head, body) = response.into_parts();
     let headers: Json = head
         .headers
         .iter()
         .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()))
         .collect();
     let body = body.into_stream().collect::<Vec<_>>().await.concat();
-    let body = String::from_utf8_lossy(&body);
-    FunctionResponse::BufferedResponse(
-        json!({"statusCode": head.status.as_u16(), "headers": headers, "body": body, "isBase64Encoded": false}),
-    )
+    FunctionResponse::BufferedResponse(json!({
+        "statusCode": head.status.as_u16(),
+        "headers": headers,
+        "body": String::from_utf8_lossy(&body),
+        "isBase64Encoded": false,
+    }))
 }

@@ -1,239 +1,220 @@
-//! Lists the reads of a chosen route: each partition, cut by date where it is wide.
+//! Spells a route out as its reads: one for each partition, cut by date where a partition is wide.
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use jiff::civil::DateTime;
 
-use super::keys::walls;
-use super::route::{Route, pieces};
-use super::*;
-use crate::catalog::{Piece, Spelling};
+use super::clock::Period;
+use super::keys::{Blanks, KeyCondition, SortRange, TimeBound};
+use super::route::Route;
+use super::{Need, Plan, Read, Target};
+use crate::catalog::Shards;
+use crate::query::Facts;
+use crate::value::{Day, DayRange, Days, FIRST_DAY};
 
-/// A few wide partitions are cut by date into about this many reads.
+/// A few wide partitions are cut by date into about this many reads, which then run side by side.
 const WIDE_READS: usize = 32;
 /// The same for partitions such as one customer's, which are seldom wide.
 const NARROW_READS: usize = 4;
 
-impl<'a> Route<'a, '_> {
-    pub fn into_plan(self) -> Plan<'a> {
-        let shards: Vec<_> = self.shard_ranges().collect();
-        let mut reads = self.reads(&shards, true);
-        reads.sort_by_key(|read| {
-            if self.order.is_some_and(|order| order.descending) {
-                -read.days.1
-            } else {
-                read.days.0
-            }
-        });
-        let beyond = |at: usize| {
-            shards
-                .iter()
-                .enumerate()
-                .map(|(n, &(first, last))| {
-                    if n == at {
-                        (last + 1, last + 1)
-                    } else {
-                        (first, last)
-                    }
-                })
-                .collect()
-        };
-        let next_shards = (0..shards.len())
-            .map(beyond)
-            .flat_map(|shards: Vec<_>| self.reads(&shards, false));
-        Plan {
-            index: Some(self.index),
-            next_shards: next_shards.map(|read| read.target).collect(),
-            reads,
-            listed: self
-                .choices
-                .into_iter()
-                .filter(|c| c.from_config)
-                .map(|c| (c.column, c.values))
-                .collect(),
-            axis: self.axis,
-            shards: shards.first().copied(),
-            fetches_items: self.fetches_items,
-            order: self.order,
-        }
+pub fn spell_out<'a>(route: Route<'a>, need: &Need) -> Plan<'a> {
+    let speller = Speller::new(&route, need);
+    let mut reads = speller.reads(&route.shards, wanted_reads(&route, need));
+    if route.order.is_some_and(|order| order.descending) {
+        reads.sort_by_key(|read| -read.days.last);
+    } else {
+        reads.sort_by_key(|read| read.days.first);
     }
 
-    fn reads(&self, shards: &[(u32, u32)], may_split: bool) -> Vec<Read> {
-        let mut fillings = vec![Filling::default()];
-        for choice in &self.choices {
-            fillings = each_with(&fillings, &choice.values, |filling, value| {
-                filling.values.push((choice.column, value.clone()))
-            });
-        }
-        for (first, last) in shards {
-            fillings = each_with(
-                &fillings,
-                &Vec::from_iter(*first..=*last),
-                |filling, shard| filling.shards.push(*shard),
-            );
-        }
-        let periods = self.periods();
-        let narrow = self
+    let mut next_shards = Vec::new();
+    for blank in 0..route.shards.len() {
+        let mut shards = route.shards.clone();
+        let next = shards[blank].last + 1;
+        shards[blank] = Shards {
+            first: next,
+            last: next,
+        };
+        next_shards.extend(
+            speller
+                .reads(&shards, 1)
+                .into_iter()
+                .map(|read| read.target),
+        );
+    }
+    Plan {
+        index: Some(route.index),
+        reads,
+        next_shards,
+        keys: route
             .choices
             .iter()
-            .any(|choice| self.facts.dataset.is_open_ended(choice.column));
-        let wanted = if !may_split || self.order.is_some() {
-            1
-        } else if narrow {
-            NARROW_READS
-        } else {
-            WIDE_READS
-        };
-        let cuts = (wanted / (fillings.len() * periods.len()).max(1)).max(1);
-        let mut reads = Vec::new();
-        for (wall, days) in &periods {
-            for days in self.cut(days, cuts) {
-                reads.extend(fillings.iter().filter_map(|filling| {
-                    self.read(
-                        &Filling {
-                            wall: *wall,
-                            ..filling.clone()
-                        },
-                        days,
-                    )
-                }));
-            }
-        }
-        // Values that differ can spell one key, as 7 and 07 do when padded.
-        let mut seen = std::collections::HashSet::new();
-        reads.retain(|read| seen.insert((read.target.to_string(), read.days)));
-        reads
+            .filter(|choice| !choice.is_listed)
+            .map(|choice| choice.column)
+            .collect(),
+        listed: route
+            .choices
+            .into_iter()
+            .filter(|choice| choice.is_listed)
+            .collect(),
+        axis: route.axis,
+        shards: route.shards.first().copied(),
+        fetches_items: route.fetches_items,
+        order: route.order,
     }
+}
 
-    /// A time in each of the partitions' periods, and the shop's days that it can hold.
-    fn periods(&self) -> Vec<(DateTime, Days)> {
-        let days = self
-            .axis
-            .as_ref()
-            .map_or_else(Days::all, |axis| axis.days.clone());
-        let (Some((column, zone, _)), Some(step)) = (self.partition_clock(), self.step()) else {
-            return vec![(DateTime::ZERO, days)];
+fn wanted_reads(route: &Route, need: &Need) -> usize {
+    if route.order.is_some() {
+        // A list that can stop early would only read more for being cut.
+        1
+    } else if route
+        .choices
+        .iter()
+        .any(|choice| need.facts.dataset.is_open_ended(choice.column))
+    {
+        NARROW_READS
+    } else {
+        WIDE_READS
+    }
+}
+
+struct Speller<'r> {
+    route: &'r Route<'r>,
+    facts: &'r Facts<'r>,
+    today: Day,
+    periods: Vec<Period>,
+    /// The call's bounds on the sort key's date, where that is not the date by which reads are cut.
+    other_bound: Option<TimeBound>,
+}
+
+impl<'r> Speller<'r> {
+    fn new(route: &'r Route<'r>, need: &Need<'_, 'r>) -> Self {
+        let facts = need.facts;
+        let days = match &route.axis {
+            Some(axis) if axis.ends_today => axis.days.or(&DayRange::only(need.today() + 1).into()),
+            Some(axis) => axis.days.clone(),
+            None => Days::all(),
         };
-        let spelt = |wall| -> Vec<String> {
-            let each = pieces(&self.index.partition).filter_map(|piece| match piece {
-                Piece::Moment {
-                    spelling: Spelling::Pattern { pattern, .. },
-                    ..
-                } => Some(Spelling::render_wall(pattern, wall)),
-                _ => None,
+        let periods = match &route.clock {
+            Some(clock) => clock.periods(&days, facts),
+            None => vec![Period {
+                wall: DateTime::ZERO,
+                days,
+            }],
+        };
+        let mut speller = Self {
+            route,
+            facts,
+            today: need.today(),
+            periods,
+            other_bound: None,
+        };
+        if let Some(sorted_by) = route.sorted_by.filter(|_| !speller.is_sorted_by_axis()) {
+            let hull = facts.days(facts.dataset.calendar(sorted_by.column)).hull();
+            let bounded = hull.filter(|days| *days != DayRange::ALL);
+            speller.other_bound = bounded.map(|days| TimeBound {
+                column: sorted_by.column,
+                days,
             });
-            each.collect()
-        };
-        let mut periods: IndexMap<_, (DateTime, Vec<_>)> = IndexMap::new();
-        for day in days.iter() {
-            let (first, last) = walls(self.facts, column, zone, (day, day));
-            let steps = std::iter::successors(Some(first), |wall| wall.checked_add(step).ok())
-                .take_while(|wall| *wall < last);
-            for wall in steps.chain([last]) {
-                periods
-                    .entry(spelt(wall))
-                    .or_insert((wall, Vec::new()))
-                    .1
-                    .push((day, day));
-            }
         }
-        periods
-            .into_values()
-            .map(|(wall, days)| (wall, days.into_iter().collect()))
-            .collect()
+        speller
     }
 
-    /// Cuts a partition's days into runs that the sort key can tell apart: about `cuts`, and one for each gap.
-    fn cut(&self, days: &Days, cuts: usize) -> Vec<(Day, Day)> {
-        let sorted = self
-            .axis
-            .as_ref()
-            .zip(self.sorted_by)
-            .is_some_and(|(axis, (column, _))| axis.calendar.has(column));
-        let ranged = |run: &(Day, Day)| {
+    fn is_sorted_by_axis(&self) -> bool {
+        let Route {
+            axis, sorted_by, ..
+        } = self.route;
+        axis.as_ref()
+            .zip(*sorted_by)
+            .is_some_and(|(axis, sorted_by)| axis.calendar.has(sorted_by.column))
+    }
+
+    /// The reads of these shards: one for each partition at least, and about `wanted` if they can be cut.
+    fn reads(&self, shards: &[Shards], wanted: usize) -> Vec<Read> {
+        let mut combinations = self.combinations(shards);
+        let partitions = combinations.len() * self.periods.len();
+        let cuts = (wanted / partitions.max(1)).max(1);
+        // Values that differ can spell one key, as 7 and 07 do when padded, and that key must be read only once.
+        let mut reads = IndexSet::new();
+        for period in &self.periods {
+            for days in self.cut(&period.days, cuts, combinations.first()) {
+                for blanks in &mut combinations {
+                    blanks.wall = period.wall;
+                    if let Some(condition) = self.condition(blanks, days) {
+                        reads.insert(Read {
+                            target: Target::Query(condition),
+                            days,
+                        });
+                    }
+                }
+            }
+        }
+        reads.into_iter().collect()
+    }
+
+    /// Every way to take one value for each field and one number for each shard blank.
+    fn combinations(&self, shards: &[Shards]) -> Vec<Blanks> {
+        let mut all = vec![Blanks::default()];
+        for choice in &self.route.choices {
+            let extended = all.iter().flat_map(|blanks| {
+                choice
+                    .values
+                    .iter()
+                    .map(|value| blanks.clone().with_value(choice.column, value.clone()))
+            });
+            all = extended.collect();
+        }
+        for range in shards {
+            let extended = all.iter().flat_map(|blanks| {
+                (range.first..=range.last).map(|shard| blanks.clone().with_shard(shard))
+            });
+            all = extended.collect();
+        }
+        all
+    }
+
+    /// Cuts a partition's days into ranges that the sort key can tell apart: about `cuts`, and one for each gap.
+    fn cut(&self, days: &Days, cuts: usize, sample: Option<&Blanks>) -> Vec<DayRange> {
+        let is_ranged = |range: &DayRange| {
+            let condition = sample.and_then(|blanks| self.condition(blanks, *range));
             matches!(
-                self.read(&self.any_filling(), *run),
-                Some(Read {
-                    target: Target::Query {
-                        range: Some(SortRange::Between(..)),
-                        ..
-                    },
+                condition,
+                Some(KeyCondition {
+                    range: Some(SortRange::Between { .. }),
                     ..
                 })
             )
         };
-        if !sorted || days.count() == 1 || !days.runs().iter().all(ranged) {
-            return days.span().into_iter().collect();
+        if !self.is_sorted_by_axis() || days.count() == 1 || !days.ranges().iter().all(is_ranged) {
+            return days.hull().into_iter().collect();
         }
+        // Days to come hold few rows, so they stay in one piece with today. So does a range with no start.
         let past = days.and(&Days::between(FIRST_DAY + 1, self.today));
         let length = past.count().div_ceil(cuts).max(1) as Day;
-        let pieces_of = |&(first, last): &(Day, Day)| {
-            // A run with no start is not cut.
-            let last_start = if first == FIRST_DAY {
-                first
-            } else {
-                last.min(self.today).max(first)
-            };
-            let starts: Vec<Day> = (first..=last_start).step_by(length as usize).collect();
-            let ends: Vec<Day> = starts
-                .iter()
-                .skip(1)
-                .map(|start| start - 1)
-                .chain([last])
-                .collect();
-            starts.into_iter().zip(ends)
-        };
-        days.runs().iter().flat_map(pieces_of).collect()
-    }
-
-    fn any_filling(&self) -> Filling {
-        let values = self
-            .choices
-            .iter()
-            .filter_map(|choice| Some((choice.column, choice.values.first()?.clone())));
-        Filling {
-            values: values.collect(),
-            shards: self.shard_ranges().map(|(first, _)| first).collect(),
-            wall: DateTime::ZERO,
+        let mut pieces = Vec::new();
+        for range in days.ranges() {
+            let mut first = range.first;
+            while first != FIRST_DAY && first + length <= range.last.min(self.today) {
+                pieces.push(DayRange::new(first, first + length - 1));
+                first += length;
+            }
+            pieces.push(DayRange::new(first, range.last));
         }
+        pieces
     }
 
-    fn read(&self, filling: &Filling, days: (Day, Day)) -> Option<Read> {
-        let facts = self.facts;
-        let span = |column: ColumnId| match &self.axis {
-            // The partition says it all, unless a time of day is asked for.
-            Some(axis) if axis.calendar.has(column) && axis.is_exact => Some(days).filter(|days| {
-                facts.instants(column, *days) != crate::value::instants_of(*days, facts.zone)
-            }),
-            Some(axis) if axis.calendar.has(column) => Some(days),
-            _ => facts
-                .days(facts.dataset.calendar(column))
-                .span()
-                .filter(|span| *span != (FIRST_DAY, LAST_DAY)),
-        };
-        let (fixed, range) = filling.sort_condition(self.index, facts, span)?;
-        Some(Read {
-            target: Target::Query {
-                partition: filling.key(&self.index.partition)?,
-                fixed,
-                range,
-            },
-            days,
-        })
+    /// `None` if no item can have such a key.
+    fn condition(&self, blanks: &Blanks, days: DayRange) -> Option<KeyCondition> {
+        blanks.key_condition(self.route.index, self.facts, self.time_bound(days))
     }
-}
 
-fn each_with<T>(
-    fillings: &[Filling],
-    options: &[T],
-    add: impl Fn(&mut Filling, &T),
-) -> Vec<Filling> {
-    let pairs = fillings
-        .iter()
-        .flat_map(|filling| options.iter().map(move |option| (filling.clone(), option)));
-    pairs
-        .map(|(mut filling, option)| {
-            add(&mut filling, option);
-            filling
-        })
-        .collect()
+    fn time_bound(&self, days: DayRange) -> Option<TimeBound> {
+        if !self.is_sorted_by_axis() {
+            return self.other_bound;
+        }
+        let column = self.route.sorted_by?.column;
+        // Where a partition is one day, it says all, unless the call asks for a time of day.
+        let is_implied = self.route.axis.as_ref()?.is_exact
+            && self.facts.instants(column, days) == days.instants(self.facts.zone);
+        (!is_implied).then_some(TimeBound { column, days })
+    }
 }

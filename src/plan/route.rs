@@ -1,466 +1,395 @@
-//! Whether one index can serve a call, and what it would cost.
+//! Whether one index can serve a call, and in what way.
+//!
+//! An error here is a phrase that says what the call lacks for this index, such as "`customer_id = …` in where".
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
-use super::*;
-use crate::catalog::{Piece, Spelling};
-use crate::expr::Binder;
-use crate::value::{Type, day_of};
+use super::clock::{Clock, Unlistable};
+use super::{Axis, Choice, MAX_PARTITIONS, Need, Order};
+use crate::bind::Binder;
+use crate::catalog::{ColumnId, Dataset, Index, Piece, Shards, Spelling};
+use crate::expr::Expr;
+use crate::query::Facts;
+use crate::value::{Days, FIRST_DAY, LAST_DAY, Type, Value, day_of};
 
-/// More partitions than a question could read in its time.
-pub const MAX_PARTITIONS: usize = 20_000;
 /// About a century.
 const MAX_DAYS: usize = 40_000;
 
-/// A blank, and the values that it takes.
-pub struct Choice {
-    pub column: ColumnId,
-    pub values: Vec<Value>,
-    pub from_config: bool,
-}
+type Want = String;
 
-pub struct Route<'a, 'n> {
-    pub facts: &'n Facts<'n>,
+/// A way through one index that is sure to find every matching row.
+pub struct Route<'a> {
     pub index: &'a Index,
+    pub clock: Option<Clock<'a>>,
+    /// The fields of the partition key, and then those that lead the sort key.
     pub choices: Vec<Choice>,
+    /// A range for each shard blank of the partition key.
+    pub shards: Vec<Shards>,
     pub axis: Option<Axis>,
-    /// The date or time that the sort key can be ranged by.
-    pub sorted_by: Option<(ColumnId, &'a Spelling)>,
+    pub sorted_by: Option<SortedBy<'a>>,
     pub fetches_items: bool,
     pub order: Option<Order>,
-    pub today: Day,
-    pub cost: f64,
 }
 
-pub fn pieces(templates: &[crate::catalog::Template]) -> impl Iterator<Item = &Piece> {
-    templates.iter().flat_map(|template| &template.pieces)
+/// The date or time that the sort key can be ranged by, once the choices have filled the blanks before it.
+#[derive(Clone, Copy)]
+pub struct SortedBy<'a> {
+    pub column: ColumnId,
+    spelling: &'a Spelling,
 }
 
-impl<'a, 'n> Route<'a, 'n> {
-    /// The route, or what the call lacks for it.
-    pub fn new(
-        need: &Need<'a, '_>,
-        facts: &'n Facts<'n>,
-        index: &'a Index,
-    ) -> Result<Self, String> {
-        let today = day_of(facts.zone.to_datetime(need.now).date());
-        let mut route = Self {
-            facts,
-            index,
-            choices: Vec::new(),
-            axis: None,
-            sorted_by: None,
-            fetches_items: false,
-            order: None,
-            today,
-            cost: 0.0,
-        };
-        route.list_partitions()?;
-        route.narrow_by_sort_key();
-        route.require_bound()?;
-        route.require_every_row(need)?;
-        let dates = index
-            .templates()
-            .flat_map(|template| template.columns())
-            .filter(|column| route.needs_day_from(*column));
-        let dates = dates
-            .filter_map(|column| need.dataset.columns[column].stored())
-            .map(|stored| stored.path[0].as_str());
-        let attributes: Vec<_> = need.attributes.iter().copied().chain(dates).collect();
-        route.fetches_items = index
-            .projects
-            .as_ref()
-            .is_some_and(|held| attributes.iter().any(|a| !held.iter().any(|h| h == a)));
-        if route.fetches_items && need.dataset.table_key().is_none() {
-            return Err(format!(
-                "a `key` in the config, since {} lacks some of these fields",
+/// How much of a sort key a call can fill in.
+#[derive(Default)]
+struct SortPrefix<'a> {
+    choices: Vec<Choice>,
+    sorted_by: Option<SortedBy<'a>>,
+}
+
+impl<'a> Route<'a> {
+    pub fn through(index: &'a Index, need: &Need) -> Result<Self, Want> {
+        let facts = need.facts;
+        let clock = Clock::of(index).map_err(|Unlistable| {
+            format!(
+                "another index, since the partitions of {} cannot be listed",
                 index.title()
-            ));
+            )
+        })?;
+        let partition_choices = partition_choices(index, need)?;
+        let partition_axis = clock
+            .as_ref()
+            .map(|clock| days_to_list(clock, need))
+            .transpose()?;
+
+        let mut prefix = sort_prefix(index, &partition_choices, need);
+        let sort_axis = prefix
+            .sorted_by
+            .and_then(|sorted_by| days_to_range(sorted_by, facts));
+        // A list from the config may be stale, which is a risk worth taking only to reach the date that bounds the read.
+        if partition_axis.is_some() || sort_axis.is_none() {
+            prefix = prefix.before_any_list();
         }
-        route.order = need.order.and_then(|key| route.order_for(key));
-        let partitions = route.partitions();
-        if partitions > MAX_PARTITIONS as f64 {
+        let axis = partition_axis.or(sort_axis);
+        let choices = [partition_choices, prefix.choices].concat();
+
+        require_bound(index, &choices, axis.as_ref(), facts.dataset)?;
+        require_every_row(index, need)?;
+        let route = Self {
+            index,
+            clock,
+            choices,
+            shards: shard_ranges(index, need),
+            fetches_items: fetches_items(index, axis.as_ref(), need)?,
+            axis,
+            sorted_by: prefix.sorted_by,
+            order: prefix
+                .sorted_by
+                .and_then(|sorted_by| own_order(index, sorted_by, need)),
+        };
+        if route.partitions() > MAX_PARTITIONS as f64 {
             return Err(format!(
                 "a shorter date range, since this one means over {MAX_PARTITIONS} partitions"
             ));
         }
-        route.cost = route.estimate(partitions);
         Ok(route)
     }
 
-    fn name(&self, column: ColumnId) -> &str {
-        &self.facts.dataset.columns[column].name
-    }
-
-    fn needs_day_from(&self, column: ColumnId) -> bool {
-        self.axis
-            .as_ref()
-            .is_some_and(|axis| !axis.is_exact && axis.calendar.has(column))
-    }
-
-    fn dates_for(&self, column: ColumnId) -> String {
-        let dataset = self.facts.dataset;
-        match dataset
-            .date_field
-            .is_some_and(|own| dataset.calendar(own).has(column))
-        {
-            true => format!("`date`, or `from` and `to`, on {}", self.name(column)),
-            false => format!("dates with date_field {}", self.name(column)),
-        }
-    }
-
-    fn choice(&self, column: ColumnId) -> Option<Choice> {
-        let listed = &self.facts.dataset.columns[column].values;
-        match self.facts.pins(column) {
-            Some(values) => Some(Choice {
-                column,
-                values,
-                from_config: false,
-            }),
-            None if listed.is_empty() => None,
-            None => Some(Choice {
-                column,
-                values: self.facts.possible(column, listed),
-                from_config: true,
-            }),
-        }
-    }
-
-    fn has_choice(&self, column: ColumnId) -> bool {
-        self.choices.iter().any(|choice| choice.column == column)
-    }
-
-    fn list_partitions(&mut self) -> Result<(), String> {
-        for piece in pieces(&self.index.partition) {
-            match piece {
-                Piece::Field { column, .. } if !self.has_choice(*column) => {
-                    let choice = self
-                        .choice(*column)
-                        .ok_or_else(|| format!("`{} = …` in where", self.name(*column)))?;
-                    self.choices.push(choice);
-                }
-                Piece::Moment { column, spelling }
-                    if self.axis.is_none() && self.step().is_some() =>
-                {
-                    self.axis = Some(self.listable_days(*column, spelling)?);
-                }
-                Piece::Moment { .. } | Piece::Unknown if self.step().is_none() => {
-                    return Err(format!(
-                        "another index, since the partitions of {} cannot be listed",
-                        self.index.title()
-                    ));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// How often the partition key can change; `None` if its blanks cannot all be read off one clock.
-    pub fn step(&self) -> Option<SignedDuration> {
-        let (mut clock, mut hours) = (None, 24);
-        for piece in pieces(&self.index.partition) {
-            match piece {
-                Piece::Moment {
-                    column,
-                    spelling: Spelling::Pattern { pattern, zone },
-                } => {
-                    let shows = |units: &[&str]| {
-                        units
-                            .iter()
-                            .any(|unit| pattern.replace("%-", "%").contains(unit))
-                    };
-                    if shows(&["%M", "%S", "%T", "%R", "%s"])
-                        || *clock.get_or_insert((column, zone)) != (column, zone)
-                    {
-                        return None;
-                    }
-                    hours = if shows(&["%H", "%I", "%k", "%p"]) {
-                        1
-                    } else {
-                        hours
-                    };
-                }
-                Piece::Moment { .. } | Piece::Unknown => return None,
-                _ => {}
-            }
-        }
-        Some(SignedDuration::from_hours(hours))
-    }
-
-    pub fn partition_clock(&self) -> Option<(ColumnId, Option<&'a TimeZone>, Option<usize>)> {
-        pieces(&self.index.partition).find_map(|piece| match piece {
-            Piece::Moment {
-                column,
-                spelling: spelling @ Spelling::Pattern { zone, .. },
-            } => Some((*column, zone.as_ref(), spelling.precision())),
-            _ => None,
-        })
-    }
-
-    fn listable_days(&self, column: ColumnId, spelling: &Spelling) -> Result<Axis, String> {
-        let dataset = self.facts.dataset;
-        let calendar = dataset.calendar(column);
-        let asked = self.facts.days(calendar);
-        let first = match dataset.first_date {
-            _ if asked.has_start() => FIRST_DAY,
-            Some(first) if asked.has_end() => day_of(first),
-            _ => return Err(self.dates_for(column)),
-        };
-        // Only the open run ends today: a later period that the filter names is still read.
-        let open = asked.runs().last().filter(|_| !asked.has_end());
-        let days = asked.and(&Days::between(
-            first,
-            open.map_or(LAST_DAY, |(start, _)| self.today.max(start - 1)),
-        ));
-        if days.count() > MAX_DAYS {
-            return Err(format!(
-                "a shorter date range, since this one has over {MAX_DAYS} days"
-            ));
-        }
-        let same_zone = matches!(spelling, Spelling::Pattern { zone: Some(zone), .. } if zone == self.facts.zone);
-        let is_exact = spelling.precision() == Some(3)
-            && (same_zone || dataset.columns[column].ty == Type::Date);
-        Ok(Axis {
-            calendar,
-            days,
-            is_exact,
-            ends_today: open.is_some(),
-        })
-    }
-
-    /// Walks the sort key from its start for as long as the call gives its blanks.
-    fn narrow_by_sort_key(&mut self) {
-        let mut found: Vec<Choice> = Vec::new();
-        let all = self.index.sort.iter().flat_map(|t| {
-            t.pieces
-                .iter()
-                .enumerate()
-                .map(|(at, piece)| (piece, t.pieces.get(at + 1)))
-        });
-        for (piece, next) in all {
-            match piece {
-                Piece::Literal(_) => {}
-                Piece::Field { column, .. }
-                    if self.has_choice(*column) || found.iter().any(|c| c.column == *column) => {}
-                Piece::Field { column, .. } => {
-                    match self
-                        .choice(*column)
-                        .filter(|choice| stay_apart(&choice.values, next))
-                    {
-                        Some(choice) => found.push(choice),
-                        None => break,
-                    }
-                }
-                Piece::Moment { column, spelling } => {
-                    self.sorted_by = spelling.precision().map(|_| (*column, spelling));
-                    break;
-                }
-                Piece::Shard { .. } | Piece::Unknown => break,
-            }
-        }
-        let calendar = self
-            .sorted_by
-            .map(|(column, _)| self.facts.dataset.calendar(column));
-        let ranged = calendar
-            .map(|calendar| (calendar, self.facts.days(calendar)))
-            .filter(|(_, days)| *days != Days::all());
-        // A list from the config is worth its risk only to reach a date that bounds the read.
-        if let Some(listed) = found
-            .iter()
-            .position(|choice| choice.from_config)
-            .filter(|_| ranged.is_none() || self.axis.is_some())
-        {
-            found.truncate(listed);
-            self.sorted_by = None;
-        } else if let Some((calendar, days)) = ranged {
-            self.axis.get_or_insert(Axis {
-                calendar,
-                days,
-                is_exact: false,
-                ends_today: false,
-            });
-        }
-        self.choices.extend(found);
-    }
-
-    /// A whole index is as costly as a scan, and needs the same leave.
-    fn require_bound(&self) -> Result<(), String> {
-        let dataset = self.facts.dataset;
-        let pinned = self.choices.iter().any(|choice| !choice.from_config);
-        let dated = self
-            .axis
-            .as_ref()
-            .is_some_and(|axis| axis.days.has_start() || dataset.first_date.is_some());
-        let open = |piece: &Piece| match piece {
-            Piece::Moment { column, .. } => Some(self.dates_for(*column)),
-            Piece::Field { column, .. } => Some(format!("`{} = …` in where", self.name(*column))),
-            _ => None,
-        };
-        match pieces(&self.index.sort)
-            .chain(pieces(&self.index.partition))
-            .find_map(open)
-        {
-            Some(want) if !pinned && !dated && self.index.condition.is_none() => Err(want),
-            _ => Ok(()),
-        }
-    }
-
-    /// An index lacks the items that lack any of its key attributes.
-    fn require_every_row(&self, need: &Need) -> Result<(), String> {
-        if let Some(column) = self
-            .index
-            .templates()
-            .flat_map(|t| t.columns())
-            .find(|column| !self.facts.is_present(*column))
-        {
-            return Err(format!(
-                "`{} is not null` in where, since {} lacks the other rows",
-                self.name(column),
-                self.index.title()
-            ));
-        }
-        let Some(formula) = &self.index.condition else {
-            return Ok(());
-        };
-        let condition =
-            Binder::new(need.catalog, need.dataset, need.now).condition(&formula.text)?;
-        if self.facts.implies(&condition) {
-            Ok(())
-        } else {
-            Err(format!("`{}` in where", formula.text))
-        }
-    }
-
-    fn order_for(&self, key: &SortKey) -> Option<Order> {
-        let (column, spelling) = self
-            .sorted_by
-            .filter(|(column, _)| key.expr == Expr::Column(*column) && !key.nulls_first)?;
-        let is_date = self.facts.dataset.columns[column].ty == Type::Date;
-        let slack = match spelling {
-            _ if spelling.precision() < Some(if is_date { 3 } else { 6 }) => return None,
-            Spelling::Pattern { .. } if is_date => SignedDuration::ZERO,
-            Spelling::Pattern { zone: None, .. } => SignedDuration::from_hours(27),
-            Spelling::Pattern {
-                zone: Some(zone), ..
-            } if *zone != TimeZone::UTC => SignedDuration::from_hours(3),
-            // As text, epochs of different lengths are out of order.
-            Spelling::Epoch { .. }
-                if !self
-                    .index
-                    .sort
-                    .iter()
-                    .any(|t| t.is_number && t.columns().eq([column])) =>
-            {
-                return None;
-            }
-            // `00.5Z` sorts before `00Z`.
-            _ => SignedDuration::from_secs(1),
-        };
-        Some(Order {
-            column,
-            descending: key.descending,
-            slack,
-        })
-    }
-
-    pub fn shard_ranges(&self) -> impl Iterator<Item = (u32, u32)> {
-        pieces(&self.index.partition).filter_map(|piece| match piece {
-            Piece::Shard { first, last, .. } => Some((*first, *last)),
-            _ => None,
-        })
-    }
-
-    /// How many days one partition holds.
-    fn days_a_partition(&self) -> Option<f64> {
-        let (_, _, precision) = self.partition_clock()?;
-        Some(match precision {
-            _ if self.step() == Some(SignedDuration::from_hours(1)) => 1.0 / 24.0,
-            Some(1) => 365.0,
-            Some(2) => 30.0,
-            _ => 1.0,
-        })
-    }
-
-    fn partitions(&self) -> f64 {
-        let periods = self
-            .axis
-            .as_ref()
-            .zip(self.days_a_partition())
-            .map(|(axis, each)| (axis.days.count() as f64 / each).ceil());
-        let shards = self
-            .shard_ranges()
-            .map(|(first, last)| f64::from(last - first + 1));
-        self.choices
+    /// About how many partitions are read. It is a float, since a careless call can mean more than an integer holds.
+    pub fn partitions(&self) -> f64 {
+        let values: f64 = self
+            .choices
             .iter()
             .map(|choice| choice.values.len() as f64)
-            .chain(shards)
-            .chain(periods)
-            .product::<f64>()
-    }
-
-    /// Roughly the items read of a million over three years. Only the order of costs matters.
-    fn estimate(&self, partitions: f64) -> f64 {
-        let dataset = self.facts.dataset;
-        let whole_key = self.index.name.is_none()
-            && pieces(&self.index.partition)
-                .chain(pieces(&self.index.sort))
-                .all(|piece| match piece {
-                    Piece::Field { column, .. } => self.has_choice(*column),
-                    _ => matches!(piece, Piece::Literal(_)),
-                });
-        let shares = self.choices.iter().map(|choice| {
-            let listed = dataset.columns[choice.column].values.len();
-            let is_scope = dataset.is_scope(choice.column);
-            choice.values.len() as f64
-                / if listed > 0 {
-                    listed as f64
-                } else if is_scope {
-                    10.0
-                } else {
-                    10_000.0
-                }
-        });
-        let days = self.axis.as_ref().map_or(1000.0, |axis| {
-            let whole_partitions = self
-                .days_a_partition()
-                .filter(|_| self.sorted_by.is_none())
-                .unwrap_or(0.0);
-            (axis.days.count() as f64).max(whole_partitions).min(999.0)
-        });
-        let items = if whole_key {
-            0.0
-        } else {
-            shares.product::<f64>() * days * 1000.0
+            .product();
+        let shards: f64 = self
+            .shards
+            .iter()
+            .map(|shards| f64::from(shards.count()))
+            .product();
+        let periods = match (&self.axis, &self.clock) {
+            (Some(axis), Some(clock)) => {
+                let days = axis.days.count() + usize::from(axis.ends_today);
+                (days as f64 / clock.days_a_partition()).ceil()
+            }
+            _ => 1.0,
         };
-        let penalties = [
-            (self.fetches_items, 5.0),
-            (self.choices.iter().any(|c| c.from_config), 8.0),
-            (self.shard_ranges().count() > 0, 2.0),
-        ];
-        (items + partitions)
-            * penalties
-                .iter()
-                .filter(|(applies, _)| *applies)
-                .map(|(_, factor)| factor)
-                .product::<f64>()
+        values * shards * periods
     }
 }
 
-/// Whether no value, with what follows it in the key, is the start of another: reads would then overlap.
+pub fn has_choice(choices: &[Choice], column: ColumnId) -> bool {
+    choices.iter().any(|choice| choice.column == column)
+}
+
+/// The values to read for a field: those that the call names, or else those that the config lists.
+fn choice_for(column: ColumnId, need: &Need) -> Option<Choice> {
+    if let Some(values) = need.facts.named_values(column) {
+        return Some(Choice {
+            column,
+            values,
+            is_listed: false,
+        });
+    }
+    let listed = &need.facts.dataset.columns[column].values;
+    if listed.is_empty() {
+        return None;
+    }
+    let known: Vec<Value> = listed
+        .iter()
+        .chain(need.unlisted.values(column))
+        .cloned()
+        .collect();
+    Some(Choice {
+        column,
+        values: need.facts.possible(column, &known),
+        is_listed: true,
+    })
+}
+
+fn partition_choices(index: &Index, need: &Need) -> Result<Vec<Choice>, Want> {
+    let mut choices = Vec::new();
+    for piece in index.partition_pieces() {
+        if let Piece::Field { column, .. } = *piece
+            && !has_choice(&choices, column)
+        {
+            choices.push(
+                choice_for(column, need).ok_or_else(|| want_value(column, need.facts.dataset))?,
+            );
+        }
+    }
+    Ok(choices)
+}
+
+fn shard_ranges(index: &Index, need: &Need) -> Vec<Shards> {
+    let ranges = index.partition_pieces().filter_map(|piece| match piece {
+        Piece::Shard { shards, .. } => Some(*shards),
+        _ => None,
+    });
+    ranges
+        .enumerate()
+        .map(|(blank, shards)| need.unlisted.widened(blank, shards))
+        .collect()
+}
+
+/// The days whose partitions are read. They are listed one by one, so they need both ends.
+fn days_to_list(clock: &Clock, need: &Need) -> Result<Axis, Want> {
+    let dataset = need.facts.dataset;
+    let calendar = dataset.calendar(clock.column);
+    let asked = need.facts.days(calendar);
+    let first = match dataset.first_date {
+        _ if asked.has_start() => FIRST_DAY,
+        Some(first_date) if asked.has_end() => day_of(first_date),
+        _ => return Err(want_dates(clock.column, dataset)),
+    };
+    if !asked.has_end() && dataset.may_lie_ahead(calendar) {
+        let name = &dataset.columns[clock.column].name;
+        return Err(format!(
+            "a last day for {name}, which can be later than today"
+        ));
+    }
+    // Only the open range ends today: a later period that the filter names is still read.
+    let open_range = asked.ranges().last().filter(|_| !asked.has_end());
+    let last = open_range.map_or(LAST_DAY, |open| need.today().max(open.first - 1));
+    let days = asked.and(&Days::between(first, last));
+    if days.count() > MAX_DAYS {
+        return Err(format!(
+            "a shorter date range, since this one has over {MAX_DAYS} days"
+        ));
+    }
+    Ok(Axis {
+        calendar,
+        days,
+        is_exact: clock.is_shop_day(need.facts),
+        ends_today: open_range.is_some(),
+    })
+}
+
+/// The days to which the call bounds the sort key, if it does. A range of keys may have open ends.
+fn days_to_range(sorted_by: SortedBy, facts: &Facts) -> Option<Axis> {
+    let calendar = facts.dataset.calendar(sorted_by.column);
+    let days = facts.days(calendar);
+    (days != Days::all()).then_some(Axis {
+        calendar,
+        days,
+        is_exact: false,
+        ends_today: false,
+    })
+}
+
+/// Walks the sort key from its start, for as long as the call gives its blanks.
+fn sort_prefix<'a>(index: &'a Index, partition_choices: &[Choice], need: &Need) -> SortPrefix<'a> {
+    let mut prefix = SortPrefix::default();
+    for template in &index.sort {
+        for (at, piece) in template.pieces.iter().enumerate() {
+            match piece {
+                Piece::Literal(_) => {}
+                Piece::Field { column, .. } => {
+                    if has_choice(partition_choices, *column)
+                        || has_choice(&prefix.choices, *column)
+                    {
+                        continue;
+                    }
+                    match choice_for(*column, need) {
+                        Some(choice) if stay_apart(&choice.values, template.pieces.get(at + 1)) => {
+                            prefix.choices.push(choice)
+                        }
+                        _ => return prefix,
+                    }
+                }
+                Piece::Moment { column, spelling } => {
+                    let sorts_as_time = spelling.precision().is_some();
+                    prefix.sorted_by = sorts_as_time.then_some(SortedBy {
+                        column: *column,
+                        spelling,
+                    });
+                    return prefix;
+                }
+                Piece::Shard { .. } | Piece::Unknown => return prefix,
+            }
+        }
+    }
+    prefix
+}
+
+impl SortPrefix<'_> {
+    fn before_any_list(mut self) -> Self {
+        if let Some(listed) = self.choices.iter().position(|choice| choice.is_listed) {
+            self.choices.truncate(listed);
+            self.sorted_by = None;
+        }
+        self
+    }
+}
+
+/// Whether no value, with what follows it in the key, is the start of another. Otherwise the read for `a` would find
+/// the rows of `ab` too, and they would count twice.
 fn stay_apart(values: &[Value], next: Option<&Piece>) -> bool {
     match next {
         _ if values.len() <= 1 => true,
         None => true,
         Some(Piece::Literal(literal)) => {
-            let mark = literal.chars().next().unwrap_or_default();
+            let separator = literal.chars().next().unwrap_or_default();
             values.iter().all(|value| {
                 value
                     .text(&TimeZone::UTC)
-                    .is_some_and(|text| !text.contains(mark))
+                    .is_some_and(|text| !text.contains(separator))
             })
         }
         Some(_) => false,
+    }
+}
+
+/// Reading a whole index costs as much as a scan, so the call must narrow it if any blank would let it.
+fn require_bound(
+    index: &Index,
+    choices: &[Choice],
+    axis: Option<&Axis>,
+    dataset: &Dataset,
+) -> Result<(), Want> {
+    let names_a_value = choices.iter().any(|choice| !choice.is_listed);
+    let has_first_day =
+        axis.is_some_and(|axis| axis.days.has_start() || dataset.first_date.is_some());
+    if names_a_value || has_first_day || index.condition.is_some() {
+        return Ok(());
+    }
+    for piece in index.sort_pieces().chain(index.partition_pieces()) {
+        match *piece {
+            Piece::Moment { column, .. } => return Err(want_dates(column, dataset)),
+            Piece::Field { column, .. } => return Err(want_value(column, dataset)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// An index lacks the items that lack any of its key attributes, and a sparse one those that fail its condition.
+fn require_every_row(index: &Index, need: &Need) -> Result<(), Want> {
+    let facts = need.facts;
+    if let Some(column) = index.columns().find(|column| !facts.is_present(*column)) {
+        let name = &facts.dataset.columns[column].name;
+        return Err(format!(
+            "`{name} is not null` in where, since {} lacks the other rows",
+            index.title()
+        ));
+    }
+    if let Some(formula) = &index.condition {
+        let condition =
+            Binder::new(need.catalog, facts.dataset, need.now).condition(&formula.text)?;
+        if !facts.implies(condition) {
+            return Err(format!("`{}` in where", formula.text));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the index lacks a needed attribute, so that each item must be fetched from the table by its key.
+fn fetches_items(index: &Index, axis: Option<&Axis>, need: &Need) -> Result<bool, Want> {
+    let day_column = axis.and_then(|axis| axis.day_column(index));
+    let day_stored = day_column.and_then(|column| need.facts.dataset.columns[column].stored());
+    let mut attributes = need
+        .attributes
+        .iter()
+        .copied()
+        .chain(day_stored.map(|stored| stored.path[0].as_str()));
+    let lacks_some = !attributes.all(|attribute| index.holds(attribute));
+    if lacks_some && need.storage.table_key().is_none() {
+        return Err(format!(
+            "a `key` in the config, since {} lacks some of these fields",
+            index.title()
+        ));
+    }
+    Ok(lacks_some)
+}
+
+/// The list's order, if the index returns rows in it.
+fn own_order(index: &Index, SortedBy { column, spelling }: SortedBy, need: &Need) -> Option<Order> {
+    let key = need
+        .order
+        .filter(|key| key.expr == Expr::Column(column) && !key.nulls_first)?;
+    let is_date = need.facts.dataset.columns[column].ty == Type::Date;
+    let whole_value = if is_date {
+        Spelling::DAY
+    } else {
+        Spelling::SECOND
+    };
+    if spelling.precision() < Some(whole_value) {
+        return None;
+    }
+    let is_number_key = || {
+        index
+            .sort
+            .iter()
+            .any(|template| template.is_number && template.columns().eq([column]))
+    };
+    let slack = match spelling {
+        Spelling::Pattern { .. } if is_date => SignedDuration::ZERO,
+        // Each item may be written with another offset.
+        Spelling::Pattern { zone: None, .. } => SignedDuration::from_hours(27),
+        // Clocks go back.
+        Spelling::Pattern {
+            zone: Some(zone), ..
+        } if *zone != TimeZone::UTC => SignedDuration::from_hours(3),
+        // As text, epochs of different lengths are out of order.
+        Spelling::Epoch { .. } if !is_number_key() => return None,
+        // `00.5Z` sorts before `00Z`.
+        _ => SignedDuration::from_secs(1),
+    };
+    Some(Order {
+        column,
+        descending: key.descending,
+        slack,
+    })
+}
+
+fn want_value(column: ColumnId, dataset: &Dataset) -> Want {
+    format!("`{} = …` in where", dataset.columns[column].name)
+}
+
+fn want_dates(column: ColumnId, dataset: &Dataset) -> Want {
+    let name = &dataset.columns[column].name;
+    if dataset.is_own_date(column) {
+        format!("`date`, or `from` and `to`, on {name}")
+    } else {
+        format!("dates with date_field {name}")
     }
 }

@@ -1,203 +1,226 @@
 //! What Claude is told of the tools. All that the datasets share is said once, in `guide.md`.
 
-use serde_json::{Value as Json, json};
+use indexmap::IndexSet;
+use serde::Serialize;
+use serde_json::{Map, Value as Json, json};
 
-use super::Spec;
-use super::dataset::{DEFAULT_LIST_ROWS, DatasetTool, Kind, MAX_ROWS, date_fields};
-use crate::catalog::{Catalog, Dataset, Definition, Field};
+use super::check::RowLimits;
+use super::dataset::{DatasetTool, Kind, ToolParameter, date_fields};
+use crate::catalog::{Catalog, ColumnId, Dataset, Definition, Field, Index, Template};
+
+/// A tool as the Messages API describes one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Spec {
+    /// Up to 64 ASCII letters, digits, `_` or `-`.
+    pub name: String,
+    /// What the tool does, and when to use it. This is all that Claude knows of it.
+    pub description: String,
+    /// The JSON Schema of its input, which must be an object.
+    pub input_schema: Json,
+}
 
 /// How to use the tools, and the owner's words about the data.
 pub fn guide(catalog: &Catalog) -> String {
-    let (zone, week_start, notes) = (
-        catalog.zone_name(),
-        catalog.week_start,
-        catalog.notes.as_deref().unwrap_or_default(),
+    let zone = catalog.zone_name();
+    let notes = catalog.notes.as_deref().unwrap_or_default();
+    let shop = format!(
+        "The shop's zone is {zone}, and weeks start on {:?}. {notes}",
+        catalog.week_start
     );
-    let shop = format!("The shop's zone is {zone}, and weeks start on {week_start:?}. {notes}");
     format!("{}\n{}", include_str!("guide.md"), shop.trim_end())
 }
 
 pub fn spec(catalog: &Catalog, tool: DatasetTool) -> Spec {
-    let dataset = &catalog.datasets[tool.dataset];
-    let name = &dataset.name;
-    let (verb, description) = match tool.kind {
+    let describer = Describer {
+        catalog,
+        dataset: &catalog.datasets[tool.dataset],
+    };
+    let dataset = &describer.dataset.name;
+    let (name, description) = match tool.kind {
         Kind::Query => (
-            "query",
+            format!("query_{dataset}"),
             format!(
-                "Lists rows of {name}. Use it to find or show particular rows. It returns the first rows and the count \
+                "Lists rows of {dataset}. Use it to find or show particular rows. It returns the first rows and the count \
                  of all that match, but no totals: never add rows up. {}",
-                contents(catalog, dataset)
+                describer.contents()
             ),
         ),
         Kind::Aggregate => (
-            "aggregate",
+            format!("aggregate_{dataset}"),
             format!(
-                "Computes exact figures over all matching rows of {name}. Use it for counts, sums, ratios, rankings and \
-                 series. It returns a row for each group, not single rows. Its fields are those of query_{name}.{}",
-                metrics(catalog, dataset)
+                "Computes exact figures over all matching rows of {dataset}. Use it for counts, sums, ratios, rankings and \
+                 series. It returns a row for each group, not single rows. Its fields are those of query_{dataset}.{}",
+                describer.metrics()
             ),
         ),
     };
-    let properties = tool.parameters(catalog).into_iter().map(|name| {
-        (
-            name.to_string(),
-            parameter(catalog, dataset, tool.kind, name),
-        )
-    });
-    let input_schema = json!({"type": "object", "properties": Json::Object(properties.collect())});
+    let mut properties = Map::new();
+    for parameter in tool.parameters(describer.dataset) {
+        properties.insert(
+            parameter.name().into(),
+            describer.schema(&parameter, tool.kind),
+        );
+    }
     Spec {
-        name: format!("{verb}_{name}"),
+        name,
         description,
-        input_schema,
+        input_schema: json!({"type": "object", "properties": properties}),
     }
 }
 
-fn contents(catalog: &Catalog, dataset: &Dataset) -> String {
-    let own = |(_, field): &(&String, &Field)| field.per_line == dataset.is_lines();
-    let fields: Vec<_> = dataset
-        .row_fields()
-        .filter(own)
-        .map(|(name, field)| describe_field(catalog, dataset, name, field))
-        .collect();
-    let mut text = format!(
-        "{}\nFields: {}.",
-        dataset.description.as_deref().unwrap_or_default(),
-        fields.join("; ")
-    );
-    if let Some(parent) = &dataset.parent {
-        return text
-            + &format!(
-                "\nA row also has the fields of {parent}, and is read in the same ways. count(*) counts lines."
-            );
+struct Describer<'a> {
+    catalog: &'a Catalog,
+    dataset: &'a Dataset,
+}
+
+impl Describer<'_> {
+    fn contents(&self) -> String {
+        let dataset = self.dataset;
+        let own = dataset
+            .row_fields()
+            .filter(|(_, field)| field.per_line == dataset.is_lines());
+        let fields: Vec<String> = own.map(|(name, field)| self.field(name, field)).collect();
+        let mut lines = vec![
+            dataset.description.clone().unwrap_or_default(),
+            format!("Fields: {}.", fields.join("; ")),
+        ];
+        lines.push(self.presence());
+        if let Some(parent) = self.catalog.parent(dataset) {
+            lines.push(format!("A row also has the fields of {}, and is read in the same ways. count(*) counts lines.", parent.name));
+            return lines.join("\n");
+        }
+        if dataset.lines_path.is_some() {
+            let of_lines = dataset.fields.iter().filter(|(_, field)| field.per_line);
+            let names: Vec<&str> = of_lines.map(|(name, _)| name.as_str()).collect();
+            lines.push(format!("Inside any_line: {}.", names.join(", ")));
+        }
+        lines.push(self.bounds());
+        lines.join("\n")
     }
-    if dataset.lines_path.is_some() {
-        let lines = dataset
-            .fields
-            .iter()
-            .filter(|(_, field)| field.per_line)
-            .map(|(name, _)| name.as_str());
-        text += &format!(
-            "\nInside any_line: {}.",
-            lines.collect::<Vec<_>>().join(", ")
-        );
+
+    /// In DynamoDB most attributes are optional, so the few that are not are the shorter list.
+    fn presence(&self) -> String {
+        let is_always_there = |field: &Field| match &field.definition {
+            Definition::Column { column, default } => {
+                default.is_some() || self.dataset.columns[*column].required
+            }
+            Definition::Computed(_) => false,
+        };
+        let present = self
+            .dataset
+            .row_fields()
+            .filter(|(_, field)| is_always_there(field));
+        let names: Vec<&str> = present.map(|(name, _)| name.as_str()).collect();
+        if names.is_empty() {
+            return "Any field may be null.".into();
+        }
+        format!("Never null: {}. Any other field may be.", names.join(", "))
     }
-    let keys = dataset.indexes.iter().filter_map(|index| {
-        let is_open = |column: &usize| dataset.is_open_ended(*column);
-        let mut columns: Vec<_> = index
+
+    fn field(&self, name: &str, field: &Field) -> String {
+        let values = self.listed_values(field);
+        let mut about = if values.is_empty() {
+            field.ty.name().into()
+        } else {
+            values.join("|")
+        };
+        if let Definition::Computed(formula) = &field.definition {
+            about += &format!(" = {}", formula.text);
+        }
+        if let Some(description) = &field.description {
+            about += &format!(": {}", description.trim_end_matches('.'));
+        }
+        format!("{name} ({about})")
+    }
+
+    fn listed_values(&self, field: &Field) -> Vec<String> {
+        let Definition::Column { column, .. } = field.definition else {
+            return Vec::new();
+        };
+        let values = self.dataset.public_values(column).iter();
+        values
+            .filter_map(|value| value.text(&self.catalog.zone))
+            .map(String::from)
+            .collect()
+    }
+
+    fn bounds(&self) -> String {
+        let storage = self.catalog.storage(self.dataset);
+        if storage.may_scan {
+            return "It can be read whole.".into();
+        }
+        let each = storage.indexes.iter().map(|index| self.bound_of(index));
+        let bounds: IndexSet<String> = each.filter(|bound| !bound.is_empty()).collect();
+        format!(
+            "A read must be bounded by one of: {}.",
+            Vec::from_iter(bounds).join("; ")
+        )
+    }
+
+    /// What a call must give for one index to serve it.
+    fn bound_of(&self, index: &Index) -> String {
+        let is_open = |column: &ColumnId| self.dataset.is_open_ended(*column);
+        let mut columns: Vec<ColumnId> = index
             .partition
             .iter()
-            .flat_map(|template| template.columns())
+            .flat_map(Template::columns)
             .filter(is_open)
             .collect();
         if columns.is_empty() {
-            columns.extend(
-                index
-                    .sort
-                    .iter()
-                    .flat_map(|template| template.columns())
-                    .find(is_open),
-            );
+            columns.extend(index.sort.iter().flat_map(Template::columns).find(is_open));
         }
-        let names = columns
+        let mut parts: Vec<&str> = columns
             .iter()
-            .map(|column| dataset.columns[*column].name.clone());
-        names
-            .chain(index.condition.iter().map(|formula| formula.text.clone()))
-            .reduce(|all, name| format!("{all} with {name}"))
-    });
-    let keys: indexmap::IndexSet<_> = keys.collect();
-    match dataset.may_scan {
-        true => text + "\nIt can be read whole.",
-        false => {
-            text + &format!(
-                "\nA read must be bounded by one of: {}.",
-                Vec::from_iter(keys).join("; ")
-            )
-        }
+            .map(|column| self.dataset.columns[*column].name.as_str())
+            .collect();
+        parts.extend(
+            index
+                .condition
+                .as_ref()
+                .map(|formula| formula.text.as_str()),
+        );
+        parts.join(" with ")
     }
-}
 
-fn listed_values(catalog: &Catalog, dataset: &Dataset, field: &Field) -> Vec<String> {
-    let Definition::Column { column, .. } = field.definition else {
-        return Vec::new();
-    };
-    dataset
-        .public_values(column)
-        .iter()
-        .filter_map(|value| value.text(&catalog.zone).map(String::from))
-        .collect()
-}
+    fn metrics(&self) -> String {
+        let own = self.catalog.own_metrics(self.dataset);
+        own.map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text))
+            .collect()
+    }
 
-fn describe_field(catalog: &Catalog, dataset: &Dataset, name: &str, field: &Field) -> String {
-    let values = listed_values(catalog, dataset, field);
-    let kind = if values.is_empty() {
-        field.ty.name().into()
-    } else {
-        values.join("|")
-    };
-    let formula = if let Definition::Computed(formula) = &field.definition {
-        format!(" = {}", formula.text)
-    } else {
-        String::new()
-    };
-    let description = field
-        .description
-        .as_ref()
-        .map(|text| format!(": {}", text.trim_end_matches('.')))
-        .unwrap_or_default();
-    format!("{name} ({kind}{formula}{description})")
-}
-
-fn metrics(catalog: &Catalog, dataset: &Dataset) -> String {
-    catalog
-        .own_metrics(dataset)
-        .map(|(name, formula)| format!("\nNamed metric: {name} = {}", formula.text))
-        .collect()
-}
-
-fn parameter(catalog: &Catalog, dataset: &Dataset, kind: Kind, name: &str) -> Json {
-    let text = |description: &str| json!({"type": "string", "description": description});
-    let list = |description: &str| json!({"type": "array", "items": {"type": "string"}, "description": description});
-    match name {
-        "date" => text("One day, YYYY-MM-DD."),
-        "from" => text("First day."),
-        "to" => text("Last day."),
-        "date_field" => {
-            let own = dataset
-                .date_field
-                .map(|column| format!(" Default {}.", dataset.columns[column].name))
-                .unwrap_or_default();
-            json!({"type": "string", "enum": date_fields(dataset), "description": format!("The date that the days refer to.{own}")})
-        }
-        "where" => text("Condition on rows."),
-        "fields" => list("Columns: `expr` or `expr as name`. Default: all but linked fields."),
-        "group_by" => list("Each `expr` or `expr as name`."),
-        "metrics" => list("Each `expr as name`, or a named metric."),
-        "having" => text("Condition on groups."),
-        "order_by" => list("Each `expr` or `expr desc`."),
-        "limit" => {
-            let default = if kind == Kind::Query {
-                DEFAULT_LIST_ROWS
-            } else {
-                MAX_ROWS
-            };
-            json!({"type": "integer", "description": format!("Rows shown: default {default}, at most {MAX_ROWS}.")})
-        }
-        "limit_by" => {
-            json!({"type": "object", "description": "The first n groups of each kind: {\"n\": 3, \"per\": [\"alias\"]}."})
-        }
-        "then" => {
-            json!({"type": "object", "description": "group_by, metrics, having, order_by and limit again, over the groups."})
-        }
-        field => {
-            let (mut schema, values) = (
-                text(&format!("Only rows with this {field}.")),
-                listed_values(catalog, dataset, &dataset.fields[field]),
-            );
-            if !values.is_empty() {
-                schema["enum"] = values.into();
+    /// The input's own schema for a parameter, with what depends on the dataset or the tool added.
+    fn schema(&self, parameter: &ToolParameter, kind: Kind) -> Json {
+        let common = match parameter {
+            ToolParameter::Common(common) => common,
+            ToolParameter::Field(name) => {
+                let mut schema = json!({"type": "string", "description": format!("Only rows with this {name}.")});
+                let values = self.listed_values(&self.dataset.fields[*name]);
+                if !values.is_empty() {
+                    schema["enum"] = values.into();
+                }
+                return schema;
             }
-            schema
+        };
+        let mut schema = common.schema.clone();
+        let mut description = schema["description"]
+            .as_str()
+            .unwrap_or_default()
+            .to_string();
+        if common.name == "date_field" {
+            schema["enum"] = date_fields(self.dataset).into();
+            if let Some(own) = self.dataset.date_field {
+                description += &format!(" Default {}.", self.dataset.columns[own].name);
+            }
+        } else if common.name == "limit" {
+            let RowLimits { most, list_default } = RowLimits::RESULT;
+            let default = if kind == Kind::Query {
+                list_default
+            } else {
+                most
+            };
+            description += &format!(" default {default}, at most {most}.");
         }
+        schema["description"] = description.into();
+        schema
     }
 }

@@ -3,12 +3,10 @@
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
-use crate::budget::Limit;
-use crate::catalog::Catalog;
-use crate::dynamo::Stop;
-use crate::execute::{Account, Gap, Table};
-use crate::expr::Output;
+use crate::coverage::Reason;
+use crate::execute::{Column, Table};
 use crate::hint;
+use crate::source::DatesRead;
 use crate::value::{Days, Value, date_of};
 
 const MAX_BYTES: usize = 16_000;
@@ -18,22 +16,98 @@ const MAX_NAME_CHARACTERS: usize = 80;
 /// Shared among a row's cells, so that one long text cannot crowd out the rest.
 const ROW_CHARACTERS: usize = 4000;
 
-pub fn explain_stop(stop: &Stop) -> String {
-    match stop {
-        Stop::Limit(Limit::ReadUnits) => {
-            "The question's read budget ran out; further calls will read nothing.".into()
+/// Cuts texts and rows until the table's JSON is small enough, and notes what was cut.
+pub fn fit(mut table: Table) -> Table {
+    let longest = ROW_CHARACTERS / table.columns.len().max(2);
+    let mut room = MAX_BYTES.saturating_sub(to_json(&table, &[]).to_string().len() + NOTE_BYTES);
+    let mut has_cut_text = false;
+    for mut row in std::mem::take(&mut table.rows) {
+        for value in &mut row {
+            if let Value::Text(text) = value
+                && text.chars().nth(longest).is_some()
+            {
+                *text = hint::shorten(text, longest).into();
+                has_cut_text = true;
+            }
         }
-        Stop::Limit(_) => {
-            "The question's time for reading ran out; further calls will read nothing.".into()
+        let bytes = row_json(&row, &table).to_string().len() + 1;
+        if bytes > room {
+            let shown = table.rows.len();
+            table.remarks.note(format!("Only the first {shown} rows fit in a result. Ask for fewer columns, or narrow the call."));
+            break;
         }
-        Stop::Fault { message, .. } => {
-            format!("The table failed, through no fault of your input. {message}")
+        room -= bytes;
+        table.rows.push(row);
+    }
+    if has_cut_text {
+        table.remarks.note(format!(
+            "Texts that end in … were cut at {longest} characters."
+        ));
+    }
+    // What is left is too small to count.
+    table.room.shrink(usize::MAX);
+    table
+}
+
+/// The result, showing `rows` of the table's.
+pub fn to_json(table: &Table, rows: &[Vec<Value>]) -> Json {
+    let Table {
+        columns,
+        coverage,
+        remarks,
+        zone,
+        ..
+    } = table;
+    let shortfall = coverage.shortfall();
+    let mut result = json!({
+        "columns": Json::from_iter(columns.iter().map(|column| hint::shorten(&column.name, MAX_NAME_CHARACTERS))),
+        "types": Json::from_iter(columns.iter().map(|column| column.ty.name())),
+        "rows": Json::from_iter(rows.iter().map(|row| row_json(row, table))),
+        "count": table.count,
+        "complete": shortfall.is_none(),
+    });
+    if columns.iter().any(|column| column.measure.is_some()) {
+        result["units"] = columns.iter().map(|column| json!(column.measure)).collect();
+    }
+    let mut notes = [&table.report.notes[..], &remarks.notes[..]].concat();
+    if let Some(shortfall) = shortfall {
+        result["reason"] = shortfall.reason.code().into();
+        // `skipped` says it all.
+        if shortfall.reason != Reason::SkippedValues {
+            notes.push(shortfall.explain());
         }
     }
+    if let Some(days) = coverage.only_days() {
+        result["covered"] = ranges(days);
+    }
+    result["read"] = read(table);
+    if !coverage.skipped().is_empty() {
+        result["skipped"] = json!(coverage.skipped());
+    }
+    if !remarks.left_out.is_empty() {
+        result["left_out"] = json!(remarks.left_out);
+    }
+    if remarks.filled > 0 {
+        result["filled"] = remarks.filled.into();
+    }
+    if !remarks.clipped.is_empty() {
+        result["clipped"] = texts(&remarks.clipped, zone);
+    }
+    if !notes.is_empty() {
+        result["notes"] = notes.into();
+    }
+    result
+}
+
+fn row_json(row: &[Value], table: &Table) -> Json {
+    row.iter()
+        .zip(&table.columns)
+        .map(|(value, column)| cell(value, column, &table.zone))
+        .collect()
 }
 
 /// Counts are JSON numbers. Other numbers are strings, so that no client rounds them.
-pub fn cell(value: &Value, column: &Output, zone: &TimeZone) -> Json {
+fn cell(value: &Value, column: &Column, zone: &TimeZone) -> Json {
     match value {
         Value::Number(count) if column.is_count => count.to_integer().into(),
         Value::Bool(truth) => (*truth).into(),
@@ -41,136 +115,47 @@ pub fn cell(value: &Value, column: &Output, zone: &TimeZone) -> Json {
     }
 }
 
-pub fn render(table: &Table, catalog: &Catalog) -> Json {
-    let Table {
-        columns,
-        count,
-        account,
-        ..
-    } = table;
-    let texts = |values: &[Value]| {
-        Json::from_iter(
-            values
-                .iter()
-                .map(|value| value.text(&catalog.zone).map(String::from)),
-        )
-    };
-    let mut notes = account.notes.clone();
-    let mut result = json!({
-        "columns": Json::from_iter(columns.iter().map(|column| hint::shorten(&column.name, MAX_NAME_CHARACTERS))),
-        "types": Json::from_iter(columns.iter().map(|column| column.ty.name())),
-        "rows": [],
-        "count": count,
-        "complete": account.gap.is_none(),
-    });
-    if let Some(gap) = &account.gap {
-        result["reason"] = gap.stop().map_or("stale_list", Stop::code).into();
-        notes.push(if let Gap::StaleList(message) = gap {
-            message.clone()
-        } else {
-            gap.stop().map(explain_stop).unwrap_or_default()
-        });
-    }
-    if let Some(Gap::Days { covered, .. }) = &account.gap {
-        result["covered"] = runs(covered);
-    }
-    result["read"] = read(account, catalog);
-    if !account.listed.is_empty() {
-        result["read"]["listed"] = account
-            .listed
-            .iter()
-            .map(|(name, values)| (name.clone(), texts(values)))
-            .collect();
-    }
-    let remarks = [
-        (
-            "skipped",
-            !account.skipped.is_empty(),
-            json!(account.skipped),
-        ),
-        (
-            "left_out",
-            !account.left_out.is_empty(),
-            json!(account.left_out),
-        ),
-        ("filled", account.filled > 0, json!(account.filled)),
-        (
-            "clipped",
-            !account.clipped.is_empty(),
-            texts(&account.clipped),
-        ),
-        ("notes", !notes.is_empty(), json!(notes)),
-    ];
-    remarks
-        .into_iter()
-        .filter(|(_, applies, _)| *applies)
-        .for_each(|(name, _, value)| result[name] = value);
-
-    let room = MAX_BYTES.saturating_sub(result.to_string().len() + NOTE_BYTES);
-    result["rows"] = rows_within(table, room, &catalog.zone, &mut notes).into();
-    if !notes.is_empty() {
-        result["notes"] = notes.into();
-    }
-    result
-}
-
-fn runs(days: &Days) -> Json {
-    days.runs()
+fn texts(values: &[Value], zone: &TimeZone) -> Json {
+    values
         .iter()
-        .map(|&(first, last)| json!([date_of(first), date_of(last)]))
+        .map(|value| value.text(zone).map(String::from))
         .collect()
 }
 
-fn read(account: &Account, catalog: &Catalog) -> Json {
-    let mut read = json!({"index": account.index});
-    if let Some((field, days)) = &account.days {
-        read["date_field"] = field.as_str().into();
-        let (first, last) = days.span().unzip();
-        read["from"] = json!(first.filter(|_| days.has_start()).map(date_of));
-        read["to"] = json!(last.filter(|_| days.has_end()).map(date_of));
-        if days.runs().len() > 1 && days.has_start() && days.has_end() {
-            read["days"] = runs(days);
-        }
-    }
-    read["timezone"] = catalog.zone_name().into();
-    read
+/// Each range as its first and last date.
+pub fn ranges(days: &Days) -> Json {
+    days.ranges()
+        .iter()
+        .map(|range| json!([date_of(range.first), date_of(range.last)]))
+        .collect()
 }
 
-fn rows_within(
-    table: &Table,
-    mut room: usize,
-    zone: &TimeZone,
-    notes: &mut Vec<String>,
-) -> Vec<Json> {
-    let (longest, mut shortened, mut rows) = (
-        ROW_CHARACTERS / table.columns.len().max(2),
-        false,
-        Vec::new(),
-    );
-    for row in &table.rows {
-        let cells = row
-            .iter()
-            .zip(&table.columns)
-            .map(|(value, column)| match value {
-                Value::Text(text) if text.chars().nth(longest).is_some() => {
-                    shortened = true;
-                    hint::shorten(text, longest).into()
-                }
-                _ => cell(value, column, zone),
-            });
-        let row = Json::from_iter(cells);
-        let Some(left) = room.checked_sub(row.to_string().len() + 1) else {
-            notes.push(format!(
-                "Only the first {} rows fit in a result. Ask for fewer columns, or narrow the call.",
-                rows.len()
-            ));
-            break;
-        };
-        room = left;
-        rows.push(row);
+/// The result's `read`.
+pub fn read(Table { report, zone, .. }: &Table) -> Json {
+    let mut read = json!({"index": report.index});
+    if let Some(DatesRead { field, days }) = &report.dates {
+        read["date_field"] = field.as_str().into();
+        read["from"] = json!(
+            days.hull()
+                .filter(|_| days.has_start())
+                .map(|hull| date_of(hull.first))
+        );
+        read["to"] = json!(
+            days.hull()
+                .filter(|_| days.has_end())
+                .map(|hull| date_of(hull.last))
+        );
+        if days.ranges().len() > 1 && days.has_start() && days.has_end() {
+            read["days"] = ranges(days);
+        }
     }
-    notes.extend(
-        shortened.then(|| format!("Texts that end in … were cut at {longest} characters.")),
-    );
-    rows
+    read["timezone"] = zone.iana_name().unwrap_or("UTC").into();
+    if !report.listed.is_empty() {
+        read["listed"] = report
+            .listed
+            .iter()
+            .map(|(name, values)| (name.clone(), texts(values, zone)))
+            .collect();
+    }
+    read
 }

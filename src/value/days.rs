@@ -1,4 +1,4 @@
-//! Calendar days as integers, and sets of them.
+//! Calendar days as integers, ranges of them, and sets of them.
 
 use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
@@ -21,49 +21,85 @@ pub fn date_of(day: Day) -> Date {
     EPOCH.saturating_add(SignedDuration::from_hours(i64::from(day) * 24))
 }
 
-/// The first and last instants of a run of days in `zone`.
-pub fn instants_of((first, last): (Day, Day), zone: &TimeZone) -> (Timestamp, Timestamp) {
-    let start = |day| {
-        zone.to_timestamp(date_of(day).into())
-            .unwrap_or(Timestamp::MAX)
-    };
-    (
-        start(first),
-        start(last + 1) - SignedDuration::from_nanos(1),
-    )
+/// Consecutive days, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DayRange {
+    pub first: Day,
+    pub last: Day,
 }
 
-/// Sorted, separate runs of days, both ends included.
+/// A stretch of time, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Instants {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+impl DayRange {
+    pub const ALL: Self = Self::new(FIRST_DAY, LAST_DAY);
+
+    pub const fn new(first: Day, last: Day) -> Self {
+        Self { first, last }
+    }
+
+    pub fn only(day: Day) -> Self {
+        Self::new(day, day)
+    }
+
+    #[inline]
+    pub fn contains(self, day: Day) -> bool {
+        self.first <= day && day <= self.last
+    }
+
+    pub fn count(self) -> usize {
+        (self.last - self.first + 1) as usize
+    }
+
+    /// The first and last instants of these days in `zone`.
+    pub fn instants(self, zone: &TimeZone) -> Instants {
+        let midnight = |day| {
+            zone.to_timestamp(date_of(day).into())
+                .unwrap_or(Timestamp::MAX)
+        };
+        Instants {
+            start: midnight(self.first),
+            end: midnight(self.last + 1) - SignedDuration::from_nanos(1),
+        }
+    }
+}
+
+/// A set of days, kept as sorted ranges that do not touch.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Days(Vec<(Day, Day)>);
+pub struct Days(Vec<DayRange>);
 
 impl Days {
     pub fn all() -> Self {
-        Self::between(FIRST_DAY, LAST_DAY)
+        DayRange::ALL.into()
     }
 
     pub fn between(first: Day, last: Day) -> Self {
-        [(first, last)].into_iter().collect()
+        DayRange::new(first, last).into()
     }
 
-    pub fn runs(&self) -> &[(Day, Day)] {
+    pub fn ranges(&self) -> &[DayRange] {
         &self.0
     }
 
-    /// The first and last day, unless the set is empty.
-    pub fn span(&self) -> Option<(Day, Day)> {
-        Some((self.0.first()?.0, self.0.last()?.1))
+    /// From the first day to the last, unless the set is empty.
+    pub fn hull(&self) -> Option<DayRange> {
+        Some(DayRange::new(self.0.first()?.first, self.0.last()?.last))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Day> {
-        self.0.iter().flat_map(|&(first, last)| first..=last)
+        self.0.iter().flat_map(|range| range.first..=range.last)
     }
 
     pub fn count(&self) -> usize {
-        self.0
-            .iter()
-            .map(|(first, last)| (last - first + 1) as usize)
-            .sum()
+        self.0.iter().map(|range| range.count()).sum()
+    }
+
+    pub fn contains(&self, day: Day) -> bool {
+        self.0.iter().any(|range| range.contains(day))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,11 +107,11 @@ impl Days {
     }
 
     pub fn has_start(&self) -> bool {
-        self.span().is_none_or(|(first, _)| first > FIRST_DAY)
+        self.hull().is_none_or(|hull| hull.first > FIRST_DAY)
     }
 
     pub fn has_end(&self) -> bool {
-        self.span().is_none_or(|(_, last)| last < LAST_DAY)
+        self.hull().is_none_or(|hull| hull.last < LAST_DAY)
     }
 
     pub fn or(&self, other: &Self) -> Self {
@@ -83,27 +119,70 @@ impl Days {
     }
 
     pub fn and(&self, other: &Self) -> Self {
-        self.0
-            .iter()
-            .flat_map(|a| other.0.iter().map(|b| (a.0.max(b.0), a.1.min(b.1))))
-            .collect()
+        let mut shared = Vec::new();
+        for ours in &self.0 {
+            for theirs in &other.0 {
+                let first = ours.first.max(theirs.first);
+                let last = ours.last.min(theirs.last);
+                if first <= last {
+                    shared.push(DayRange { first, last });
+                }
+            }
+        }
+        shared.into_iter().collect()
     }
 }
 
-impl FromIterator<(Day, Day)> for Days {
-    fn from_iter<I: IntoIterator<Item = (Day, Day)>>(runs: I) -> Self {
-        let clamped = runs
+impl From<DayRange> for Days {
+    fn from(range: DayRange) -> Self {
+        [range].into_iter().collect()
+    }
+}
+
+impl FromIterator<DayRange> for Days {
+    fn from_iter<I: IntoIterator<Item = DayRange>>(ranges: I) -> Self {
+        let mut sorted: Vec<DayRange> = ranges
             .into_iter()
-            .map(|(first, last)| (first.max(FIRST_DAY), last.min(LAST_DAY)));
-        let mut runs: Vec<_> = clamped.filter(|(first, last)| first <= last).collect();
-        runs.sort_unstable();
-        runs.dedup_by(|next, kept| {
-            let touches = next.0 <= kept.1 + 1;
-            if touches {
-                kept.1 = kept.1.max(next.1);
+            .map(|range| DayRange::new(range.first.max(FIRST_DAY), range.last.min(LAST_DAY)))
+            .filter(|range| range.first <= range.last)
+            .collect();
+        sorted.sort_unstable();
+
+        let mut joined: Vec<DayRange> = Vec::new();
+        for range in sorted {
+            match joined.last_mut() {
+                Some(kept) if range.first <= kept.last + 1 => kept.last = kept.last.max(range.last),
+                _ => joined.push(range),
             }
-            touches
-        });
-        Self(runs)
+        }
+        Self(joined)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_that_touch_are_one_range() {
+        let days = Days::between(5, 6)
+            .or(&Days::between(1, 4))
+            .or(&Days::between(8, 8));
+        assert_eq!(days.ranges(), [DayRange::new(1, 6), DayRange::only(8)]);
+    }
+
+    #[test]
+    fn an_intersection_keeps_the_gaps() {
+        let days = Days::between(1, 3)
+            .or(&Days::between(7, 9))
+            .and(&Days::between(3, 7));
+        assert_eq!(Vec::from_iter(days.iter()), [3, 7]);
+    }
+
+    #[test]
+    fn a_day_on_which_clocks_go_back_has_25_hours() {
+        let zone = TimeZone::get("America/New_York").unwrap();
+        let Instants { start, end } = DayRange::only(day_of(date(2026, 11, 1))).instants(&zone);
+        assert_eq!(end.duration_since(start).as_secs(), 25 * 3600 - 1);
     }
 }

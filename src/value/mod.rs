@@ -2,6 +2,7 @@
 
 mod days;
 mod interval;
+mod measure;
 mod number;
 
 use compact_str::{CompactString, ToCompactString};
@@ -10,9 +11,13 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 
-pub use days::{Day, Days, FIRST_DAY, LAST_DAY, date_of, day_of, instants_of};
+pub use days::{Day, DayRange, Days, FIRST_DAY, Instants, LAST_DAY, date_of, day_of};
 pub use interval::{Interval, MICROS_A_DAY};
+pub use measure::Measure;
 pub use number::Number;
+
+/// What the allocator adds to each block.
+const ALLOCATION_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -90,6 +95,16 @@ impl Value {
         matches!(self, Self::Null | Self::Unreadable)
     }
 
+    /// About how much memory it holds besides its own size.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) if text.is_heap_allocated() => text.capacity() + ALLOCATION_BYTES,
+            Self::Number(number) => number.heap_bytes(),
+            _ => 0,
+        }
+    }
+
     /// Reads text as a value of `ty`. A time without an offset is taken to be in `zone`.
     pub fn parse(text: &str, ty: Type, zone: &TimeZone) -> Option<Self> {
         let trimmed = text.trim();
@@ -97,28 +112,10 @@ impl Value {
             Type::Text | Type::Null => Self::Text(text.into()),
             Type::Number => Self::Number(Number::parse(text.as_bytes())?),
             Type::Bool => Self::Bool(trimmed.to_lowercase().parse().ok()?),
-            Type::Date => {
-                let pieces = Pieces::parse(trimmed).ok()?;
-                Self::Date(pieces.time().is_none().then(|| pieces.date())?)
-            }
-            Type::Time => {
-                let pieces = Pieces::parse(trimmed).ok()?;
-                let wall = pieces
-                    .date()
-                    .to_datetime(pieces.time().unwrap_or(Time::midnight()));
-                Self::Time(match pieces.to_numeric_offset() {
-                    Some(offset) => offset.to_timestamp(wall).ok()?,
-                    None => instant_at(wall, zone).ok()?,
-                })
-            }
+            Type::Date => Self::Date(parse_date(trimmed)?),
+            Type::Time => Self::Time(parse_instant(trimmed, zone)?),
             Type::Wall => Self::Wall(trimmed.parse().ok()?),
-            Type::Clock if ["24:00", "24:00:00"].contains(&trimmed) => Self::Clock(Time::MAX),
-            Type::Clock => Self::Clock(
-                trimmed
-                    .parse()
-                    .or_else(|_| format!("0{trimmed}").parse())
-                    .ok()?,
-            ),
+            Type::Clock => Self::Clock(parse_clock(trimmed)?),
             Type::Interval => Self::Interval(Interval::parse(text)?),
         })
     }
@@ -150,6 +147,42 @@ impl Value {
             _ => None,
         }
     }
+}
+
+/// A date alone. Text that also has a time of day is refused, so that the time is not silently lost.
+fn parse_date(text: &str) -> Option<Date> {
+    let pieces = Pieces::parse(text).ok()?;
+    if pieces.time().is_some() {
+        return None;
+    }
+    Some(pieces.date())
+}
+
+fn parse_instant(text: &str, zone: &TimeZone) -> Option<Timestamp> {
+    let pieces = Pieces::parse(text).ok()?;
+    let time = pieces.time().unwrap_or(Time::midnight());
+    let wall = pieces.date().to_datetime(time);
+    match pieces.to_numeric_offset() {
+        Some(offset) => offset.to_timestamp(wall).ok(),
+        None => instant_at(wall, zone).ok(),
+    }
+}
+
+fn parse_clock(text: &str) -> Option<Time> {
+    // PostgreSQL has a time for the end of the day. The day's last instant stands for it.
+    if matches!(text, "24:00" | "24:00:00") {
+        return Some(Time::MAX);
+    }
+    if let Ok(time) = text.parse::<Time>() {
+        return Some(time);
+    }
+    // The hour may have one digit, as in 9:30.
+    format!("0{text}").parse().ok()
+}
+
+/// About how much memory a list of these values holds.
+pub fn bytes_of(values: &[Value]) -> usize {
+    size_of_val(values) + values.iter().map(Value::heap_bytes).sum::<usize>()
 }
 
 /// The instant at which clocks in `zone` show `wall`. As in PostgreSQL, a skipped or repeated hour gives the later one.

@@ -1,6 +1,6 @@
 //! Configs and settings: saved as people save them they load, and a slip gives its place and the fix.
 
-use dynask::settings::{SAMPLE_CONFIG, load};
+use crate::settings::{SAMPLE_CONFIG, load};
 
 use crate::support::{assert_has, settings};
 
@@ -15,7 +15,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 
 #[test]
 fn a_slip_gives_its_line_and_the_fix() {
-    let total = "total = { type = \"number\" }";
+    let total = "total = { type = \"number\", unit = \"money\" }";
     let slips = [
         ("date_field =", "date_feild =", "date_field"),
         ("\"Asia/Tokyo\"", "\"Tokyo\"", "Asia/Tokyo"),
@@ -111,7 +111,12 @@ fn tables_can_be_renamed_and_an_empty_variable_is_unset() {
     ];
     let catalog = settings(&variables).unwrap().catalog().unwrap();
     assert_eq!(
-        Vec::from_iter(catalog.datasets.iter().map(|dataset| &dataset.table)),
+        Vec::from_iter(
+            catalog
+                .datasets
+                .iter()
+                .map(|dataset| &catalog.storage(dataset).table)
+        ),
         ["Orders-staging", "Orders-staging", "Customers", "Products"]
     );
 }

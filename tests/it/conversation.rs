@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use dynask::agent::Status;
-use dynask::claude::{Assembly, Fault as ApiFault};
-use dynask::demo::{script, table_schema};
-use dynask::error::Code;
-use dynask::execute::Failure;
-use dynask::tools::{Session, Spec, Tool};
+use crate::claude::{Assembly, Fault as ApiFault};
+use crate::coverage::{Reason, Status};
+use crate::demo::{script, table_schema};
+use crate::error::Code;
+use crate::execute::Failure;
+use crate::tools::{Session, Spec, Tool};
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use serde_json::{Value as Json, json};
@@ -124,7 +124,7 @@ async fn a_turns_calls_run_at_once() {
     let (world, started) = (paused(&[]), Instant::now());
     world
         .front
-        .fail(|_, _| Some(Fault::Delay(Duration::from_secs(1))));
+        .fail(|action, _| (action == "Query").then_some(Fault::Delay(Duration::from_secs(1))));
     world.model.play(&[
         calls(
             &["2026-12-01", "2026-12-02", "2026-12-03"]
@@ -159,7 +159,10 @@ async fn tool_choice_is_enforced_in_words_and_asked_for_once_more() {
     world.model.play(&[says("No.")]);
     let reply = world.ask_json(forced).await.unwrap();
     assert_eq!(
-        (reply.reason.as_deref(), reply.usage.model_calls),
+        (
+            reply.reason.as_ref().map(Reason::code),
+            reply.usage.model_calls
+        ),
         (Some("tool_choice_ignored"), 2)
     );
     world
@@ -198,7 +201,7 @@ async fn each_limit_ends_in_a_closing_turn() {
         world.model.script(endless);
         let reply = world.ask().await.unwrap();
         assert_eq!(
-            (reply.status, reply.reason.as_deref()),
+            (reply.status, reply.reason.as_ref().map(Reason::code)),
             (Status::Partial, Some(reason))
         );
         assert_eq!(
@@ -268,7 +271,8 @@ async fn the_figures_are_given_when_claude_never_words_them() {
             ],
         );
         assert!(
-            reply.reason.as_deref() == Some(reason) && started.elapsed() < Duration::from_secs(12)
+            reply.reason.as_ref().map(Reason::code) == Some(reason)
+                && started.elapsed() < Duration::from_secs(12)
         );
     }
 }
@@ -574,8 +578,11 @@ async fn a_call_that_later_goes_through_whole_mends_the_reply() {
         .play(&[calls(&[count()]), calls(&[count()]), says("Done.")]);
     let reply = world.ask().await.unwrap();
     assert_eq!(
-        (reply.evidence[0].shortfall(), reply.answer.as_str()),
-        (Some("table_fault"), "Done.")
+        (
+            reply.evidence[0].shortfall().unwrap().reason,
+            reply.answer.as_str()
+        ),
+        (Reason::TableFault, "Done.")
     );
 }
 

@@ -3,10 +3,12 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-use dynask::app::{App, Caller};
-use dynask::error::Code;
-use dynask::log::Log;
-use dynask::settings::load;
+use crate::caller::Caller;
+use crate::error::Code;
+use crate::live::Prepared;
+use crate::log::Log;
+use crate::settings::load;
+use crate::tools::RowLimits;
 use regex_lite::Regex;
 
 use crate::support::{World, run, settings};
@@ -70,14 +72,14 @@ fn every_error_code_and_reason_is_documented() {
         );
     }
     assert_named(
-        captures(r#"(?m)^ +"(\w+)" =>"#, &text("src/agent/notice.rs")),
+        captures(r#"=> "(\w+)",\n"#, &text("src/coverage.rs")),
         &text("docs/api.md"),
     );
 }
 
 #[tokio::test]
 async fn the_dozen_calls_give_rows_in_the_demo() {
-    let demo = App::start(
+    let demo = crate::start::app(
         settings(&[("DYNASK_DEMO", "1")]).unwrap(),
         Vec::new(),
         Log::Details,
@@ -101,8 +103,7 @@ async fn the_dozen_calls_give_rows_in_the_demo() {
         assert!(
             call.shortfall().is_none()
                 && call
-                    .result
-                    .as_ref()
+                    .result()
                     .is_some_and(|result| result["rows"][0].is_array()),
             "{call:?}"
         );
@@ -116,24 +117,17 @@ fn each_config_loads_and_can_plan_a_question() {
     load(&blocks[0], "docs").unwrap();
     for ending in &blocks[1..] {
         let world = World::in_memory(&format!("{start}{ending}"), &[]);
-        let (session, tool) = (
-            world.app.session(&world.caller).unwrap(),
-            world
-                .app
-                .agent
-                .tools
-                .dataset_tool("aggregate_orders")
-                .unwrap(),
-        );
+        let access = world.app.access(&world.caller).unwrap();
         let input = serde_json::json!({"date": "today", "status": "open", "where": "customer_id = 'a'", "metrics": ["revenue"]});
-        let query = tool.check(&input, &session, false).unwrap();
+        let query = world
+            .app
+            .agent
+            .tools
+            .query("aggregate_orders", &input, &access, RowLimits::RESULT)
+            .unwrap();
+        let plan = Prepared::new(&query).unwrap().to_string();
         assert!(
-            !query
-                .prepare(session.catalog, &Default::default(), session.now)
-                .unwrap()
-                .plan
-                .reads
-                .is_empty(),
+            plan.contains("reads  ") && !plan.contains("reads       0"),
             "{ending}"
         );
     }

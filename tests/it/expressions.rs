@@ -1,15 +1,16 @@
 //! What expressions mean, and where dynask differs from PostgreSQL on purpose.
 
-use dynask::expr::{Binder, Row};
-use dynask::settings::{SAMPLE_CONFIG, load};
-use dynask::value::Number;
+use crate::bind::{Binder, ListColumns};
+use crate::expr::Row;
+use crate::settings::{SAMPLE_CONFIG, load};
+use crate::value::Number;
 use fastrand::Rng;
 
 use crate::support::{assert_has, cases, shop};
 
 fn evaluate_in(zone: &str, text: &str) -> Result<String, String> {
     let catalog = load(&SAMPLE_CONFIG.replace("Asia/Tokyo", zone), "sample")?;
-    let (outputs, _) =
+    let ListColumns { outputs, .. } =
         Binder::new(&catalog, &catalog.datasets[0], shop::now()).list(&[text.into()], &[])?;
     let value = outputs[0]
         .expr

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use dynask::agent::Status;
+use crate::coverage::Status;
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
@@ -154,9 +154,8 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
             reply.usage
         );
         for call in &reply.evidence {
-            let is_whole = |call: &dynask::tools::Evidence| {
-                call.result
-                    .as_ref()
+            let is_whole = |call: &crate::tools::Evidence| {
+                call.result()
                     .is_some_and(|result| result["complete"] == true)
             };
             let was_mended = reply.evidence.iter().any(|other| {
@@ -166,7 +165,9 @@ async fn no_reply_is_late_wrongly_complete_or_outside_the_scope() {
                 was_mended || reply.status != Status::Complete,
                 "seed {seed} passes for complete"
             );
-            let Some(result) = &call.result else { continue };
+            let Some(result) = &call.result() else {
+                continue;
+            };
             let ranges = if is_whole(call) {
                 json!([[call.input["from"], call.input["to"]]])
             } else {

@@ -1,13 +1,16 @@
 //! Seeded mutations of good input, for all that dynask parses itself. Nothing may panic, hang or pass for whole.
 
-use dynask::agent::unverified;
-use dynask::claude::Assembly;
-use dynask::demo::{script, typed};
-use dynask::dynamo::{Layout, Page};
-use dynask::expr::{Binder, Place, Row};
-use dynask::settings::{SAMPLE_CONFIG, load};
-use dynask::tools::Evidence;
-use dynask::value::Value;
+use crate::agent::unverified;
+use crate::bind::{Binder, ListColumns};
+use crate::claude::Assembly;
+use crate::demo::{script, typed};
+use crate::dynamo::{Layout, Page};
+use crate::expr::{Place, Row};
+use crate::live::Prepared;
+use crate::query::Facts;
+use crate::settings::{SAMPLE_CONFIG, load};
+use crate::tools::{Evidence, Outcome, RowLimits};
+use crate::value::Value;
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
@@ -98,7 +101,8 @@ fn mutate_json(json: &mut Json, random: &mut Rng) {
 fn no_expression_panics_in_checking_planning_or_evaluating() {
     let world = World::in_memory(SAMPLE_CONFIG, &[]);
     let (catalog, caller, mut accepted) = (&world.app.catalog, world.caller(), 0);
-    let (dataset, session) = (&catalog.datasets[1], world.app.session(&caller).unwrap());
+    let dataset = &catalog.datasets[1];
+    let access = world.app.access(&caller).unwrap();
     let places: Vec<_> = (0..dataset.columns.len()).map(Place::Item).collect();
     let extremes = [
         "9999-12-30",
@@ -118,19 +122,19 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
             json!({"date": "today", "group_by": ["status", text]}),
             json!({"date": "today", "group_by": ["status"], "metrics": [text]}),
         ];
-        let tool = world
-            .app
-            .agent
-            .tools
-            .dataset_tool("aggregate_order_lines")
-            .unwrap();
-        for query in inputs
-            .iter()
-            .filter_map(|input| tool.check(input, &session, false).ok())
-        {
-            drop(query.prepare(catalog, &Default::default(), caller.now));
+        for input in &inputs {
+            if let Ok(query) = world.app.agent.tools.query(
+                "aggregate_order_lines",
+                input,
+                &access,
+                RowLimits::RESULT,
+            ) {
+                drop(Prepared::new(&query));
+            }
         }
-        let Ok((outputs, _)) = Binder::new(catalog, dataset, caller.now).list(&[text], &[]) else {
+        let Ok(ListColumns { outputs, .. }) =
+            Binder::new(catalog, dataset, caller.now).list(&[text], &[])
+        else {
             continue;
         };
         accepted += 1;
@@ -188,11 +192,12 @@ fn no_key_template_panics_in_loading_or_planning() {
         let filter = Binder::new(&catalog, &catalog.datasets[0], shop::now())
             .condition("order_date >= '2026-12-30' and total = 5 and status is not null")
             .unwrap();
-        drop(dynask::plan::plan(&dynask::plan::Need {
+        drop(crate::plan::plan(&crate::plan::Need {
             catalog: &catalog,
-            dataset: &catalog.datasets[0],
-            filter: &filter,
-            attributes: Vec::new(),
+            storage: catalog.storage(&catalog.datasets[0]),
+            facts: &Facts::new(filter, &catalog.datasets[0], &catalog.zone),
+            attributes: &[],
+            unlisted: &Default::default(),
             order: None,
             now: shop::now(),
         }));
@@ -206,11 +211,8 @@ fn no_key_template_panics_in_loading_or_planning() {
 #[test]
 fn a_damaged_page_is_refused_or_keeps_its_count() {
     let catalog = load(SAMPLE_CONFIG, "sample").unwrap();
-    let layout = Layout::new(
-        &catalog.datasets[1],
-        0..catalog.datasets[1].columns.len(),
-        true,
-    );
+    let layout = Layout::new(&catalog.datasets[1], 0..catalog.datasets[1].columns.len())
+        .with_lines(&catalog.datasets[1]);
     let item = typed(
         &json!({"order_id": "é\n", "total": 1.5, "ordered_at": shop::now(), "note": true, "lines": [{"quantity": 2}, 7, {"quantity": [1]}]}),
     );
@@ -317,7 +319,7 @@ fn no_answer_panics_the_figure_check() {
                 &mut random,
             )
         });
-        let evidence = Evidence::new("t", &json!({}), Ok(json!({"rows": [[source]]})));
+        let evidence = Evidence::new("t", &json!({}), Outcome::Json(json!({"rows": [[source]]})));
         assert!(
             unverified(&answer, "?", &[evidence], jiff::civil::date(2027, 1, 2))
                 .iter()

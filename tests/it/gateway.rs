@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dynask::app::App;
-use dynask::error::Code;
-use dynask::lambda::{self, Started};
-use dynask::log::Log;
+use crate::error::Code;
+use crate::lambda::{self, Started};
+use crate::log::Log;
 use futures::StreamExt;
 use lambda_runtime::{Context, FunctionResponse};
 use serde_json::{Value as Json, json};
@@ -96,7 +95,7 @@ fn day() -> Json {
 #[tokio::test]
 async fn every_sample_event_runs_in_the_demo() {
     let demo = Ok(Arc::new(
-        App::start(
+        crate::start::app(
             settings(&[("DYNASK_DEMO", "1")]).unwrap(),
             Vec::new(),
             Log::Details,
@@ -129,7 +128,7 @@ async fn every_sample_event_runs_in_the_demo() {
             ),
         }
     }
-    for question in dynask::demo::script::first_questions() {
+    for question in crate::demo::script::first_questions() {
         let reply = send_to(&demo, &json!({"question": question}), &Context::default())
             .await
             .json();
@@ -398,7 +397,7 @@ async fn an_export_that_would_be_cut_is_refused() {
         ),
         (422, true, &json!("over_budget"))
     );
-    let hours = json!({"from": "2026-12-01", "to": "2026-12-31", "group_by": ["customer_id", "date_trunc('hour', ordered_at)"], "metrics": ["lag(count(*)) over ()"]});
+    let hours = json!({"from": "2026-12-01", "to": "2026-12-31", "group_by": ["customer_id", "date_trunc('hour', ordered_at)"], "fill": true});
     assert_has(
         &send(&World::shop(), &export(hours)).await.body,
         &["over 100000 rows"],

@@ -1,7 +1,7 @@
 //! `init`, `check` and `seed`, through the binary.
 
-use dynask::demo::table_schema;
-use dynask::settings;
+use crate::demo::table_schema;
+use crate::settings;
 use serde_json::{Value as Json, json};
 
 use crate::shapes::{assert_agrees, named, shapes};

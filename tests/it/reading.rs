@@ -87,15 +87,16 @@ async fn takes_the_cheapest_way() {
             "DateIndex",
             58,
         ),
+        // An open end adds a look at tomorrow.
         (
             json!({"where": "current_date - order_date <= 6"}),
             "DateIndex",
-            7,
+            8,
         ),
         (
             json!({"where": "not (order_date < current_date - 2)"}),
             "DateIndex",
-            3,
+            4,
         ),
     ];
     for (input, index, queries) in ways {
@@ -129,7 +130,7 @@ async fn the_latest_few_stop_early() {
     );
     assert_eq!(
         (&result["count"], &result["complete"], world.front.count()),
-        (&Json::Null, &json!(true), 2)
+        (&Json::Null, &json!(true), 3)
     );
 }
 

@@ -1,6 +1,6 @@
 //! A caller sees only the rows of its claim, by any way in, and learns nothing of the rest.
 
-use dynask::error::Code;
+use crate::error::Code;
 use serde_json::{Value as Json, json};
 
 use crate::gateway::{rest, send};
@@ -55,7 +55,7 @@ async fn no_filter_key_line_scan_or_link_gets_round_it() {
 
 #[tokio::test]
 async fn a_claim_may_list_values_or_stand_for_all() {
-    for claim in ["S0,S2", "[S0 S2]", "[\"S0\", \"S2\"]"] {
+    for claim in ["S0,S2", "[\"S0\", \"S2\"]"] {
         assert_eq!(
             as_store(claim).rows("aggregate_orders", stores()).await,
             json!([["S0"], ["S2"]])
@@ -65,7 +65,7 @@ async fn a_claim_may_list_values_or_stand_for_all() {
         as_store("*").rows("aggregate_orders", stores()).await,
         json!([["S0"], ["S1"], ["S2"]])
     );
-    for claim in ["", ",", "[]", "S1, Inc."] {
+    for claim in ["", ",", "[]", "S1, Inc.", "[S0 S2]"] {
         assert_eq!(
             as_store(claim).ask().await.unwrap_err().code,
             Code::Forbidden

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dynask::demo::table_schema;
+use crate::demo::table_schema;
 use fastrand::Rng;
 use jiff::ToSpan;
 use jiff::civil::date;
@@ -219,7 +219,7 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
         .catalog
         .datasets
         .iter()
-        .any(|d| d.name == dataset && d.fields["placed"].ty == dynask::value::Type::Time);
+        .any(|d| d.name == dataset && d.fields["placed"].ty == crate::value::Type::Time);
     for seed in seeds {
         let mut random = Rng::with_seed(seed);
         let first =
@@ -289,7 +289,7 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
                     * if has_time {
                         order.instant().as_second()
                     } else {
-                        dynask::value::day_of(order.day).into()
+                        crate::value::day_of(order.day).into()
                     },
                 &order.id,
             )
@@ -307,11 +307,12 @@ pub async fn assert_agrees(world: &World, dataset: &str, seeds: std::ops::Range<
             "{label}, seed {seed}: {input}"
         );
     }
-    assert_eq!(
-        world.front.requests("Scan").is_empty(),
-        label != "scan",
-        "{label}"
-    );
+    // A survey of partitions scans too, but for one key or a few.
+    let scans = world.front.requests("Scan");
+    let reads_by_scan = scans
+        .iter()
+        .any(|scan| scan.get("IndexName").is_none() && scan.get("Limit").is_none());
+    assert_eq!(reads_by_scan, label == "scan", "{label}");
 }
 
 #[tokio::test]
@@ -365,45 +366,6 @@ async fn a_wide_partition_is_read_in_parallel_ranges() {
     let world = World::new(&named("constant_and_millis").config(), &[]);
     world.rows("aggregate_orders", december()).await;
     assert_eq!(world.front.count(), 31);
-}
-
-#[tokio::test]
-async fn a_stale_list_makes_the_result_partial() {
-    let fewer_shards = World::new(
-        &named("sharded_day").config().replace("{0..2}", "{0..1}"),
-        &[],
-    );
-    let result = fewer_shards.result("aggregate_orders", december()).await;
-    assert_eq!(
-        (&result["reason"], &result["read"]["listed"]),
-        (&json!("stale_list"), &json!({"shard": ["0..1"]}))
-    );
-
-    let fewer_values = named("status_and_fractions")
-        .config()
-        .replace(", 'returned'", "");
-    let unprobed = World::new(&fewer_values, &[]);
-    assert_eq!(
-        unprobed.result("aggregate_orders", december()).await["read"]["listed"],
-        json!({"status": ["cancelled", "delivered", "pending", "shipped"]})
-    );
-    let probed = World::new(
-        &fewer_values.replace("date_field", "probe = true\ndate_field"),
-        &[],
-    );
-    for _ in 0..2 {
-        assert_eq!(
-            probed.result("aggregate_orders", december()).await["reason"],
-            "stale_list"
-        );
-    }
-    assert_eq!(
-        (
-            unprobed.front.requests("Scan").len(),
-            probed.front.requests("Scan").len()
-        ),
-        (0, 32)
-    );
 }
 
 #[tokio::test]

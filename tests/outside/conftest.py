@@ -13,8 +13,11 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+
+import postgres
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE_SECONDS = 60
@@ -25,6 +28,21 @@ Json = dict[str, Any]
 def clean_environment(**variables: str) -> dict[str, str]:
     """Inherits nothing, so that a developer's keys and AWS profile cannot reach the binary."""
     return {"AWS_EC2_METADATA_DISABLED": "true", **variables}
+
+
+def post(url: str, body: Json, headers: dict[str, str]) -> Json:
+    request = Request(url, json.dumps(body).encode(), headers)
+    with build_opener(ProxyHandler({})).open(request, timeout=PATIENCE_SECONDS) as response:
+        return json.load(response)
+
+
+def call_tool(url: str, tool: str, arguments: Json) -> Json | str:
+    """Runs one call on a server, through MCP. A refusal comes back as its message."""
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    result = post(f"{url}/mcp", body, headers)["result"]
+    text = result["content"][0]["text"]
+    return text if result["isError"] else json.loads(text)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -143,6 +161,35 @@ def binary() -> Path:
     return path
 
 
+@dataclass
+class Server:
+    url: str
+    # What it wrote to standard error while it started.
+    greeting: str
+
+
+@contextmanager
+def serving(binary: Path, folder: Path, *options: str, **variables: str) -> Iterator[Server]:
+    """Runs `dynask serve` in a folder, on a free port."""
+    log = folder / "stderr"
+    with log.open("wb") as stderr:
+        command = [binary, "serve", *options, "--port", "0"]
+        process = subprocess.Popen(command, env=clean_environment(**variables), cwd=folder, stderr=stderr)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            greeting = log.read_text(errors="replace")
+            # The line must have ended, or the port might be only half written.
+            if ready := re.search(r"dynask is at (http://127\.0\.0\.1:\d+).*\n", greeting):
+                yield Server(ready[1], greeting)
+                return
+            time.sleep(0.05)
+        pytest.fail(f"dynask serve did not start:\n{log.read_text()}", pytrace=False)
+    finally:
+        process.kill()
+        process.wait()
+
+
 @pytest.fixture
 def serve(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., str]]:
     """`serve(NAME=value, ...)` starts the demo with those variables, and gives its URL."""
@@ -150,20 +197,13 @@ def serve(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Ca
     def start(**variables: str) -> str:
         # An empty folder, so that no dynask.toml is picked up.
         folder = tmp_path_factory.mktemp("serve")
-        log = folder / "stderr"
-        with log.open("wb") as stderr:
-            command = [binary, "serve", "--demo", "--port", "0"]
-            process = subprocess.Popen(command, env=clean_environment(**variables), cwd=folder, stderr=stderr)
-        cleanup.callback(process.wait)
-        cleanup.callback(process.kill)
-
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while process.poll() is None and time.monotonic() < deadline:
-            # The line must have ended, or the port might be only half written.
-            if ready := re.search(rb"(http://127\.0\.0\.1:\d+).*\n", log.read_bytes()):
-                return ready[1].decode()
-            time.sleep(0.05)
-        pytest.fail(f"dynask serve did not start:\n{log.read_text()}", pytrace=False)
+        return cleanup.enter_context(serving(binary, folder, "--demo", **variables)).url
 
     with ExitStack() as cleanup:
         yield start
+
+
+@pytest.fixture(scope="module")
+def psql() -> Iterator[postgres.Psql]:
+    with postgres.running() as run:
+        yield run

@@ -1,78 +1,27 @@
 """Expressions mean what they mean in PostgreSQL: random ones are run in both, over the same demo orders.
 
-Needs Debian's `postgresql`, 14 or later. POSTGRES_CASES sets how many are drawn, and POSTGRES_SEED which.
+POSTGRES_CASES sets how many are drawn, and POSTGRES_SEED which.
 """
 
 import json
 import os
 import random
 import re
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from conftest import PATIENCE_SECONDS, Json
+from conftest import Json, call_tool
+from postgres import Psql, for_dynask, for_postgres, quoted
 
 CASES = int(os.environ.get("POSTGRES_CASES", "400"))
 SEED = os.environ.get("POSTGRES_SEED", "1")
 # Columns in one call: few enough that no row is dropped to keep the result small.
 BATCH = 8
 
-# Each deliberate difference is in one of the next three constants or, if only in how a value is shown, in `same`.
-# `@name(x)` in an expression is `(x)` to dynask, and a call of that function to PostgreSQL.
-TRANSLATIONS = """
-create schema dynask;
-set search_path = dynask, pg_catalog;
--- There is one type of number, so 1 / 3 is not 0.
-create function exact(numeric) returns numeric return $1;
--- Division by zero is null.
-create function divide(numeric, numeric) returns numeric return numeric_div($1, nullif($2, 0));
-create function mod(numeric, numeric) returns numeric return numeric_mod($1, nullif($2, 0));
-create operator / (function = divide, leftarg = numeric, rightarg = numeric);
-create operator % (function = mod, leftarg = numeric, rightarg = numeric);
--- A fraction of a month is kept to the microsecond, where PostgreSQL rounds it to a millionth of a day.
-create function divide(interval, numeric) returns interval return (
-    select interval '1 month' * div(m, d) + interval_div($1 - interval '1 month' * m + interval '30 days' * (m % d), d)
-    from (select extract(year from $1) * 12 + extract(month from $1) as m, nullif($2, 0) as d) parts);
-create operator / (function = divide, leftarg = interval, rightarg = numeric);
--- A sum or mean of intervals shows each 24 hours as a day.
-create function in_days(interval) returns interval return justify_hours($1);
--- A time compared with a date is compared by its day.
-create function by_day(timestamptz) returns date return $1::date;
--- date_trunc to a day or more, and a date plus a constant of whole days or months, are dates.
-create function as_date(anyelement) returns date language sql as 'select $1::date';
--- A sum of no rows is 0.
-create aggregate sum(numeric) (sfunc = numeric_add, stype = numeric, initcond = 0);
-create aggregate sum(interval) (sfunc = interval_pl, stype = interval, initcond = 0);
--- ilike compares after NFKC.
-create function nfkc(text) returns text return normalize($1, nfkc);
--- As text, a number has no trailing zeros, and a time is in ISO 8601.
-create function trimmed(numeric) returns numeric return trim_scale($1);
-create function iso(anyelement) returns text language sql as $$select to_json($1) #>> '{}'$$;
--- Letter case follows Unicode's full rules, as under an ICU collation: ß becomes SS.
-create function upper(text) returns text strict language plpgsql
-    as 'begin return pg_catalog.upper($1 collate "und-x-icu"); end';
-create function lower(text) returns text strict language plpgsql
-    as 'begin return pg_catalog.lower($1 collate "und-x-icu"); end';
-"""
-REWRITES = {
-    "nulls come last either way": (r" desc\b(?! nulls)", " desc nulls last"),
-    "names of days and months are not padded": (r"(?<!FM)\b(Month|MONTH|Day|DAY)\b", r"FM\1"),
-    "floats are exact": (r"::float\b", "::numeric"),
-    "median exists": (r"median\(", "percentile_cont(0.5) within group (order by "),
-    "string_agg sorts unless told how": (
-        r"string_agg\(((?:distinct )?)(\w+), '/'\)",
-        r"string_agg(\1\2, '/' order by \2)",
-    ),
-}
+# Each deliberate difference is in postgres.py, in the next constant or, if only in how a value is shown, in `same`.
 # What dynask refuses because it is nearly always a mistake.
 REFUSALS = (
     "of the field's values",
@@ -197,94 +146,32 @@ def draw(chance: random.Random, kind: str, depth: int) -> str:
     return re.sub(r"\{(.*?)\}", fill, chance.choice(forms.split(";")).strip())
 
 
-def for_dynask(expression: str) -> str:
-    return re.sub(r"@\w+", "", expression)
-
-
-def for_postgres(expression: str) -> str:
-    for pattern, replacement in REWRITES.values():
-        expression = re.sub(pattern, replacement, expression)
-    return expression.replace("@", "")
-
-
-def quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-@pytest.fixture(scope="module")
-def psql() -> Iterator[Callable[[str], str]]:
-    """Runs a script in a throwaway server, which listens only on a socket in a private folder."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
-    if not found:
-        pytest.fail("PostgreSQL is missing: run `apt-get install postgresql`", pytrace=False)
-    # PostgreSQL will not run as root, and its own user cannot enter pytest's folders.
-    user = "postgres" if os.geteuid() == 0 else None
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dynask-pg-", dir="/tmp"))
-        if user:
-            shutil.chown(folder, user)
-        env = {"PGDATA": f"{folder}/data", "PGHOST": folder, "PGUSER": "postgres", "PGCLIENTENCODING": "UTF8"}
-
-        def run(program: str, *arguments: str, script: str = "") -> str:
-            command = [found[-1].with_name(program), *arguments]
-            done = subprocess.run(
-                command,
-                input=script,
-                env=env,
-                cwd=folder,
-                user=user,
-                capture_output=True,
-                encoding="utf-8",
-                check=False,
-            )
-            assert done.returncode == 0, done.stdout[-1000:] + done.stderr
-            return done.stdout
-
-        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--lc-ctype=C.UTF-8", "--no-sync")
-        run(
-            "pg_ctl",
-            "start",
-            "-l",
-            "log",
-            "-o",
-            f"-k {folder} -c listen_addresses= -c fsync=off -c timezone=Asia/Tokyo",
-        )
-        cleanup.callback(run, "pg_ctl", "stop", "-m", "immediate")
-        yield lambda script: run("psql", "-XqAt", "-v", "ON_ERROR_STOP=1", script=script)
-
-
 class Shop:
     """The same orders in both. A column of values comes back as a list, and a refusal as its message."""
 
-    def __init__(self, url: str, psql: Callable[[str], str]) -> None:
+    def __init__(self, url: str, psql: Psql) -> None:
         self.url, self.psql = url, psql
         recent = {"where": "order_date between current_date - 5 and current_date - 1", "limit": 24}
         # The few that have a note, and others from across those days.
-        result = self.call("query_orders", {**recent, "order_by": ["note", "order_id::int % 7", "order_id"]})
+        result = call_tool(self.url, "query_orders", {**recent, "order_by": ["note", "order_id::int % 7", "order_id"]})
         assert isinstance(result, dict), result
         self.orders = sorted((dict(zip(result["columns"], row)) for row in result["rows"]), key=lambda o: o["order_id"])
         ids, days = (", ".join(quoted(order[field]) for order in self.orders) for field in ("order_id", "order_date"))
         self.chosen = {"where": f"order_id in ({ids}) and order_date in ({days})", "limit": 200}
 
-    def call(self, tool: str, arguments: Json) -> Json | str:
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        request = Request(f"{self.url}/mcp", json.dumps(body).encode(), headers)
-        with build_opener(ProxyHandler({})).open(request, timeout=PATIENCE_SECONDS) as response:
-            result = json.load(response)["result"]
-        return result["content"][0]["text"] if result["isError"] else json.loads(result["content"][0]["text"])
-
     def dynask(self, key: str | None, expressions: list[str]) -> list[list[Any] | str]:
         columns = [f"{for_dynask(expression)} as c{at}" for at, expression in enumerate(expressions)]
         rows = {"fields": columns, "order_by": ["order_id"]}
         groups = {"group_by": [f"{key} as k"], "metrics": columns, "order_by": ["k"]}
-        result = self.call("aggregate_orders" if key else "query_orders", self.chosen | (groups if key else rows))
+        result = call_tool(
+            self.url, "aggregate_orders" if key else "query_orders", self.chosen | (groups if key else rows)
+        )
         if isinstance(result, dict):
             return [list(column) for column in zip(*result["rows"])][-len(columns) :]
         return [result] if len(columns) == 1 else [self.dynask(key, [one])[0] for one in expressions]
 
     def postgres(self, cases: list[tuple[str | None, str]]) -> list[Json]:
-        script = f"""begin; {TRANSLATIONS}
+        script = f"""begin;
             create table orders as select * from json_to_recordset({quoted(json.dumps(self.orders))}) as (
                 order_id text, order_date date, ordered_at timestamptz, ship_date date, status text, store_id text,
                 country text, total numeric, note text);
@@ -351,7 +238,7 @@ def same(ours: Any, theirs: Any, kind: str, expression: str) -> bool:
 
 
 @pytest.fixture
-def shop(serve: Callable[..., str], psql: Callable[[str], str]) -> Shop:
+def shop(serve: Callable[..., str], psql: Psql) -> Shop:
     return Shop(serve(), psql)
 
 

@@ -27,7 +27,6 @@ PARAMETER_SETS = {
     "sample tables": {"Tables": "sample-shop", "TimeoutSeconds": "240", "ReservedConcurrency": "3"},
     "own tables with a key": {
         "Tables": "Orders-staging,shop.Customers,Products",
-        "ScanTables": "Products",
         "TableMapping": "Orders=Orders-staging,Customers=shop.Customers",
         "TableKeyArn": KEY,
         "ApiKeySecretArn": SECRET,
@@ -35,7 +34,7 @@ PARAMETER_SETS = {
         "RequestsPerSecond": "2",
     },
     "one table": {"Tables": "Orders", "TimeoutSeconds": "30"},
-    "eight tables": {"Tables": EIGHT_TABLES, "ScanTables": EIGHT_TABLES},
+    "eight tables": {"Tables": EIGHT_TABLES},
     "bedrock": {"Provider": "bedrock"},
     "existing pool": {"UserPoolId": POOL, "UserPoolDomain": "login.example.com"},
 }
@@ -224,14 +223,8 @@ def test_only_the_named_tables_are_read(stack):
         expected = with_indexes("<SampleOrders>") | {f"{TABLE}<SampleCustomers>", f"{TABLE}<SampleProducts>"}
     else:
         expected = with_indexes(stack.parameters["Tables"])
-    assert stack.granted("dynamodb:Query") == stack.granted("dynamodb:BatchGetItem") == expected
-
-
-def test_only_the_tables_named_for_it_are_scanned(stack):
-    expected = with_indexes(stack.parameters["ScanTables"])
-    if stack.parameters["Tables"] == "sample-shop":
-        expected |= {f"{TABLE}<SampleCustomers>", f"{TABLE}<SampleProducts>"}
-    assert stack.granted("dynamodb:Scan") == expected
+    for action in ("Query", "Scan", "BatchGetItem"):
+        assert stack.granted(f"dynamodb:{action}") == expected
 
 
 def test_sample_tables_never_stand_in_for_the_owners(stack):
@@ -392,8 +385,6 @@ def test_the_parameters_used_here_are_accepted(stack):
         ("Tables", "Orders*"),
         ("Tables", "Orders, Products"),
         ("Tables", f"{EIGHT_TABLES},ninth"),
-        ("ScanTables", "Orders*"),
-        ("ScanTables", f"{EIGHT_TABLES},ninth"),
         ("TableKeyArn", f"arn:aws:kms:{REGION}:{ACCOUNT}:key/*"),
         ("ApiKeySecretArn", "sk-ant-dummy"),
         ("Model", "claude-*"),

@@ -1,44 +1,42 @@
-//! Finds the numbers in an answer that neither the calls, their results nor the question bear out.
+//! Holds the numbers in an answer against the results. A false alarm teaches people to ignore a true one, so a figure
+//! is listed only if no fair reading of it is borne out.
 
-mod find;
+mod grounds;
 mod reading;
-
-use std::collections::BTreeSet;
+mod words;
+mod written;
 
 use jiff::civil::Date;
-use serde_json::Value as Json;
-
-use find::{Found, figures, narrow, numbers};
-use reading::{Reading, readings};
 
 use crate::tools::Evidence;
-use crate::value::{Number, day_of};
+use crate::value::{Measure, Number};
+use grounds::{Ground, Grounds};
+use reading::{Leeway, Reading, readings};
+use written::{Written, figures, normalised};
 
 const MAX_LISTED: usize = 20;
-const PERCENT_SIGNS: &str = "% percent point pt パーセン ポイント";
-const PERIODS: &str = "day week month 日 週 か月 ヶ月 カ月 ヵ月";
 
 /// The figures of `answer`, as it spells them, that nothing bears out.
 pub fn unverified(answer: &str, question: &str, evidence: &[Evidence], today: Date) -> Vec<String> {
-    let (answer, mut listed) = (narrow(answer), Vec::new());
+    let answer = normalised(answer);
+    let mut listed = Vec::new();
     if !answer.contains(|character: char| character.is_ascii_digit()) {
         return listed;
     }
-    let mut sources = Sources::default();
-    sources.add_date(today);
-    sources.add_text(question);
-    evidence.iter().for_each(|call| sources.add_call(call));
-    for figure in figures(&answer).filter(|figure| !sources.bear_out(figure)) {
+    let grounds = Grounds::of(question, evidence, today);
+    for written in figures(&answer) {
         let spelt = format!(
             "{}{}",
-            figure.digits,
-            if figure.after.starts_with('%') {
+            written.digits,
+            if written.after.starts_with('%') {
                 "%"
             } else {
                 ""
             }
         );
-        listed.extend((!listed.contains(&spelt)).then_some(spelt));
+        if !Figure::new(&written).is_borne_out(&grounds) && !listed.contains(&spelt) {
+            listed.push(spelt);
+        }
         if listed.len() == MAX_LISTED {
             break;
         }
@@ -46,156 +44,151 @@ pub fn unverified(answer: &str, question: &str, evidence: &[Evidence], today: Da
     listed
 }
 
-/// Whether `answer` gives `number`, sign apart: a small whole number exactly, and any other rounded by 2% at most.
-pub fn mentions(answer: &str, number: &Number) -> bool {
-    let number = number.abs();
-    let is_close = |reading: &Reading| match number.to_integer() {
-        Some(..10_000) => Some(reading.value == number),
-        _ => Some(
-            reading.fits(&number)?
-                && reading
-                    .value
-                    .minus(&number)
-                    .ok()?
-                    .abs()
-                    .times(&50.into())
-                    .ok()?
-                    <= number,
-        ),
+/// Whether `answer` gives `number`, rounded to the digits that it shows and no further, and with its sign.
+#[cfg(feature = "cli")]
+pub fn mentions(answer: &str, number: &Number, measure: Option<Measure>) -> bool {
+    let ground = Ground {
+        number: number.clone(),
+        measure,
+        has_sign: true,
     };
-    figures(&narrow(answer)).any(|figure| {
-        meanings(figure.digits, &figure).any(|reading| is_close(&reading) == Some(true))
+    figures(&normalised(answer)).any(|written| {
+        let has_right_sign = if *number < Number::ZERO {
+            written.has_minus() || written.is_in_sentence_with(words::FALLS)
+        } else {
+            !written.is_size_of(words::FALLS)
+        };
+        let figure = Figure::new(&written);
+        // A zero says nothing of a number that is not one.
+        let is_telling = |reading: &&Reading| reading.value.is_zero() == number.is_zero();
+        has_right_sign
+            && readings(written.digits)
+                .iter()
+                .filter(is_telling)
+                .any(|reading| figure.fits(reading, &ground, Leeway::DigitsShown))
     })
 }
 
-/// A percentage may stand for a ratio too.
-fn meanings(digits: &str, figure: &Found) -> impl Iterator<Item = Reading> {
-    let powers: &[i64] = match () {
-        () if figure.is_before(PERCENT_SIGNS) => &[0, -2],
-        () if figure.is_before("割") => &[-1],
-        () => &[0],
-    };
-    readings(digits).into_iter().flat_map(move |reading| {
-        powers
-            .iter()
-            .filter_map(move |power| reading.shifted(*power))
-    })
+/// A figure, and what the words around it say of it.
+struct Figure<'w> {
+    written: &'w Written<'w>,
+    form: Form,
+    is_hedged: bool,
+    is_exact: bool,
+    has_minus: bool,
+    is_a_rise: bool,
 }
 
-#[derive(Default)]
-struct Sources {
-    numbers: BTreeSet<Number>,
-    /// The lengths of the ranges read, and the days of the dates seen. They would bear out any small count, so they
-    /// count only before a word such as "days" or 日.
-    calendar: BTreeSet<Number>,
-    /// Likewise, these bear out no amount.
-    years: BTreeSet<Number>,
+#[derive(PartialEq)]
+enum Form {
+    Percentage,
+    /// The Japanese 割.
+    Tenths,
+    Money,
+    Counted,
+    Bare,
 }
 
-impl Sources {
-    fn add_date(&mut self, date: Date) {
-        self.years
-            .extend((-1..=1).map(|step| Number::from(i64::from(date.year()) + step)));
-        self.calendar.insert(i64::from(date.day()).into());
-    }
-
-    fn add_text(&mut self, text: &str) {
-        if let Some(number) = Number::parse(text.as_bytes()) {
-            self.numbers.insert(number.abs());
-            return;
-        }
-        let (text, mut after_date) = (narrow(text), 0);
-        if !text.contains(|character: char| character.is_ascii_digit()) {
-            return;
-        }
-        for found in numbers(&text) {
-            let start = found.before.len();
-            if let Some(date) = text
-                .get(start..start + 10)
-                .and_then(|date| Date::strptime("%F", date).ok())
-            {
-                self.add_date(date);
-                after_date = start
-                    + if text[start + 10..].starts_with('T') {
-                        25
-                    } else {
-                        10
-                    };
-            }
-            // The digits of an id, such as C12 or 000012, bear nothing out.
-            if start >= after_date && !found.is_part_of_a_name() {
-                self.numbers.extend(
-                    readings(found.digits)
-                        .into_iter()
-                        .map(|reading| reading.value),
-                );
-                self.numbers.extend(
-                    found
-                        .digits
-                        .split([',', ' '])
-                        .filter_map(|piece| Number::parse(piece.as_bytes())),
-                );
-            }
-        }
-    }
-
-    fn add_json(&mut self, json: &Json) {
-        match json {
-            Json::String(text) => self.add_text(text),
-            Json::Number(number) => self.add_text(&number.to_string()),
-            Json::Array(items) => items.iter().for_each(|item| self.add_json(item)),
-            Json::Object(fields) => fields.values().for_each(|value| self.add_json(value)),
-            Json::Null | Json::Bool(_) => {}
-        }
-    }
-
-    fn add_call(&mut self, call: &Evidence) {
-        self.add_json(&call.input);
-        let Some(result) = &call.result else { return };
-        self.add_json(result);
-        self.numbers.extend(
-            result["rows"]
-                .as_array()
-                .map(|rows| Number::from(rows.len() as i64)),
-        );
-        let day = |end: &str| {
-            result["read"][end]
-                .as_str()?
-                .parse()
-                .ok()
-                .map(|date| i64::from(day_of(date)))
+impl<'w> Figure<'w> {
+    fn new(written: &'w Written<'w>) -> Self {
+        let form = if written.is_percentage() {
+            Form::Percentage
+        } else if written.is_before("割") {
+            Form::Tenths
+        } else if written.is_money() {
+            Form::Money
+        } else if written.is_before(words::COUNTED) {
+            Form::Counted
+        } else {
+            Form::Bare
         };
-        if let Some(days) = day("from")
-            .zip(day("to"))
-            .map(|(first, last)| last - first + 1)
-        {
-            self.calendar
-                .extend([days, days - 1, (days + 3) / 7, (days + 15) / 30].map(Number::from));
+        let has_minus = written.has_minus();
+        let speaks_of_a_rise = written.before.ends_with('+')
+            || (written.is_in_sentence_with(words::RISES)
+                && !written.is_in_sentence_with(words::FALLS));
+        Self {
+            written,
+            form,
+            is_hedged: written.is_hedged(),
+            is_exact: written.is_after(words::EXACTLY),
+            has_minus,
+            is_a_rise: speaks_of_a_rise && !has_minus,
         }
     }
 
-    fn bear_out(&self, figure: &Found) -> bool {
-        // If any number fits, one of the two nearest does.
-        let fits = |reading: Reading| {
-            let nearest = [
-                self.numbers.range(..&reading.value).next_back(),
-                self.numbers.range(&reading.value..).next(),
-            ];
-            nearest
-                .into_iter()
-                .flatten()
-                .any(|source| reading.fits(source) == Some(true))
-                || (figure.is_before(PERIODS) && self.calendar.contains(&reading.value))
-                || (!figure.is_amount() && self.years.contains(&reading.value))
+    fn is_borne_out(&self, grounds: &Grounds) -> bool {
+        let digits = self.written.digits;
+        let is_borne = |digits: &str| {
+            readings(digits)
+                .iter()
+                .any(|reading| self.reading_is_borne_out(reading, grounds))
         };
-        let is_borne = |digits: &str| meanings(digits, figure).any(fits);
-        // A space may join thousands or part two numbers; so may a comma, where it leaves no groups of three.
-        let parts: &[char] = if readings(figure.digits).is_empty() {
+        // A space may join thousands or part two numbers. So may a comma, where it leaves no groups of three.
+        let separators: &[char] = if readings(digits).is_empty() {
             &[' ', ',', '.']
         } else {
             &[' ']
         };
-        is_borne(figure.digits)
-            || (figure.digits.contains(parts) && figure.digits.split(parts).all(is_borne))
+        let is_a_list = digits.contains(separators) && !digits.ends_with(char::is_alphabetic);
+        let with_shared_scale = self
+            .written
+            .scale_of_range()
+            .map(|scale| format!("{digits}{scale}"));
+        is_borne(digits)
+            || with_shared_scale.is_some_and(|scaled| is_borne(&scaled))
+            || (is_a_list && digits.split(separators).all(is_borne))
+    }
+
+    fn reading_is_borne_out(&self, reading: &Reading, grounds: &Grounds) -> bool {
+        let may_be_a_period = self.written.is_before(words::PERIODS)
+            || (self.form == Form::Bare && self.written.is_after(words::BEFORE_DAYS));
+        let is_period = may_be_a_period && grounds.periods.contains(&reading.value);
+        let is_plain = self.form == Form::Bare && !self.written.digits.contains([',', '.']);
+        let leeway = |ground: &Ground| match ground.measure {
+            _ if self.is_hedged => Leeway::Hedged,
+            _ if self.is_exact => Leeway::DigitsShown,
+            // Nobody rounds a count without saying so.
+            Some(Measure::Count) => Leeway::DigitsShown,
+            _ => Leeway::ZerosAtEnd,
+        };
+        is_period
+            || (is_plain && grounds.years.contains(&reading.value))
+            || grounds
+                .numbers
+                .iter()
+                .any(|ground| self.fits(reading, ground, leeway(ground)))
+    }
+
+    fn fits(&self, reading: &Reading, ground: &Ground, leeway: Leeway) -> bool {
+        let is_negative = ground.number < Number::ZERO;
+        let has_wrong_sign = ground.has_sign
+            && if is_negative {
+                self.is_a_rise
+            } else {
+                self.has_minus && !ground.number.is_zero()
+            };
+        let stands_for = |power: &i64| match power {
+            0 => reading.stands_for(&ground.number, leeway),
+            _ => reading
+                .shifted(*power)
+                .is_some_and(|reading| reading.stands_for(&ground.number, leeway)),
+        };
+        !has_wrong_sign && self.powers(ground.measure).iter().any(stands_for)
+    }
+
+    /// The powers of ten that take this figure to a number of some measure. There are none where it cannot be one.
+    fn powers(&self, measure: Option<Measure>) -> &'static [i64] {
+        use Measure::{Count, Money, Percent, Ratio};
+        match (&self.form, measure) {
+            (Form::Percentage, Some(Percent)) => &[0],
+            (Form::Percentage, Some(Ratio)) => &[-2],
+            (Form::Percentage, None) => &[0, -2],
+            (Form::Tenths, Some(Percent)) => &[1],
+            (Form::Tenths, Some(Ratio) | None) => &[-1],
+            (Form::Money, Some(Money) | None)
+            | (Form::Counted, Some(Count | Ratio) | None)
+            | (Form::Bare, _) => &[0],
+            _ => &[],
+        }
     }
 }

@@ -122,13 +122,6 @@ fn write_dataset(dataset: &Dataset, out: &mut Vec<String>) {
         format!("read_units_per_second = {rate:?} # a quarter of the provisioned capacity")
     }));
     out.push("# scan = true # lets a question read the whole table, within its budget".into());
-    if indexes
-        .iter()
-        .flat_map(Index::fields)
-        .any(|at| fields[at].is_listed)
-    {
-        out.push("# probe = true # scans a little once an hour, to notice a key value that is not listed".into());
-    }
     out.extend(dataset.links.iter().map(link));
 
     out.push(format!("\n[datasets.{name}.fields]"));

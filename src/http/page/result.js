@@ -35,15 +35,13 @@ const LONGEST_UNWRAPPED = 40;
 const SHAPING = {
   fields: words.fields,
   group_by: words.groupBy,
+  fill: words.fill,
   metrics: words.metrics,
   having: words.having,
   order_by: words.orderBy,
   limit_by: words.limitBy,
   then: words.secondStage,
 };
-
-/** Any other input is the parameter of a field, such as `status`, and so a filter. */
-const NOT_FIELDS = new Set(["date", "from", "to", "date_field", "where", "limit", ...Object.keys(SHAPING)]);
 
 /** @param {Call} call */
 function datasetOf(call) {
@@ -113,14 +111,14 @@ function rowCount({ rows, count }) {
  * Whatever makes the figures less than they seem. These are never folded away.
  * @param {Table} table
  */
-function caveats({ complete, covered = [], skipped = {}, left_out = {} }) {
+function caveats({ complete, reason, covered = [], skipped = {}, left_out = {} }) {
   const counts = (/** @type {Record<string, number>} */ byName) =>
     Object.entries(byName)
       .map(([name, n]) => `${formatName(name)} (${formatNumber(n)})`)
       .join(words.comma);
   const days = covered.map(([from, to]) => formatDays(from, to)).join(words.comma);
   return [
-    !complete && (days ? words.covered(days) : words.incomplete),
+    !complete && (days ? words.covered(days) : reason !== "skipped_values" && words.incomplete),
     counts(skipped) && words.skipped(counts(skipped)),
     counts(left_out) && words.leftOut(counts(left_out)),
   ].filter(Boolean);
@@ -210,7 +208,10 @@ function tableFacts(input, { read, reason, filled, notes = [] }) {
   const days = formatDays(read.from, read.to);
   const equalities = (/** @type {[string, unknown][]} */ pairs) =>
     pairs.map(([field, values]) => `${field} = ${[values].flat().join(" | ")}`);
-  const parameters = Object.entries(input).filter(([name, value]) => !NOT_FIELDS.has(name) && value !== null);
+  // An input that not every tool has is the parameter of a field, such as `status`, and so a filter.
+  const parameters = Object.entries(input).filter(
+    ([name, value]) => !settings.parameters.includes(name) && value !== null,
+  );
   return [
     [words.dates, [days && read.date_field ? `${days} (${formatName(read.date_field)})` : days]],
     [words.timezone, [read.timezone]],
@@ -228,7 +229,7 @@ function tableFacts(input, { read, reason, filled, notes = [] }) {
 function code(input) {
   return [input]
     .flat()
-    .filter(Boolean)
+    .filter((part) => part === false || part)
     .map((part) => html("code", {}, typeof part === "string" ? part : JSON.stringify(part)));
 }
 

@@ -7,14 +7,15 @@ pub mod tables;
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use dynask::agent::{Reply, Request};
-use dynask::app::{App, Caller, Services};
-use dynask::demo::local_config;
-use dynask::error::Error;
-use dynask::log::Log;
-use dynask::net::Net;
-use dynask::settings::{self, Settings};
-use dynask::tools::{Evidence, Tool};
+use crate::agent::{Reply, Request};
+use crate::app::{App, Services};
+use crate::caller::Caller;
+use crate::demo::local_config;
+use crate::error::Error;
+use crate::log::Log;
+use crate::net::Net;
+use crate::settings::{self, Settings};
+use crate::tools::{Evidence, Tool};
 use serde_json::Value as Json;
 
 use model::Model;
@@ -135,8 +136,8 @@ impl World {
     pub async fn result(&self, tool: &str, input: Json) -> Json {
         let evidence = self.call(tool, input.clone()).await;
         evidence
-            .result
-            .unwrap_or_else(|| panic!("{input}: {:?}", evidence.error))
+            .result()
+            .unwrap_or_else(|| panic!("{input}: {:?}", evidence.error()))
     }
 
     /// The rows of a result that is whole.
@@ -152,8 +153,8 @@ impl World {
     pub async fn error(&self, tool: &str, input: Json) -> String {
         let evidence = self.call(tool, input.clone()).await;
         evidence
-            .error
-            .unwrap_or_else(|| panic!("{input} gave {:?}", evidence.result))
+            .error()
+            .unwrap_or_else(|| panic!("{input} gave {:?}", evidence.result()))
     }
 
     pub async fn ask_json(&self, request: Json) -> Result<Reply, Error> {

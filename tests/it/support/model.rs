@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dynask::demo::script::events;
-use dynask::net::{NetError, Transport};
+use crate::demo::script::events;
+use crate::net::{NetError, Transport};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;

@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Once};
 
-use dynask::demo::table_schema;
+use crate::demo::table_schema;
 use fastrand::Rng;
 use jiff::civil::{Date, DateTime, date};
 use jiff::tz::Offset;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
-use dynask::demo::{Emulator, typed};
-use dynask::net::{Net, NetError, Transport};
+use crate::demo::{Emulator, typed};
+use crate::net::{Net, NetError, Transport};
 use futures::future::BoxFuture;
 use serde_json::{Value as Json, json};
 

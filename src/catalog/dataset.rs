@@ -1,0 +1,267 @@
+//! What the rows of a dataset mean: their fields, links and metrics, and which items count as rows at all.
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+
+use super::stored::Stored;
+use super::{ColumnId, DatasetId};
+use crate::hint;
+use crate::value::{Measure, Type, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Dataset {
+    pub id: DatasetId,
+    pub name: String,
+    pub description: Option<String>,
+    /// The dataset whose items hold this one's rows as a nested list.
+    pub parent: Option<DatasetId>,
+    /// Where an item keeps its lines: this dataset's rows, or those that `any_line` looks at.
+    pub lines_path: Option<Vec<String>>,
+    /// All that can be read or looked up, including the attributes that no expression can name.
+    pub columns: Vec<Column>,
+    /// All that an expression can name. A linked field's name has a dot.
+    pub fields: IndexMap<String, Field>,
+    pub metrics: IndexMap<String, Formula>,
+    pub links: Vec<Link>,
+    pub date_field: Option<ColumnId>,
+    pub first_date: Option<Date>,
+    pub label: Option<String>,
+    /// The field that alone tells one item from all others, if there is one. Links lead to it.
+    pub identity: Option<ColumnId>,
+    /// What tells this dataset's items from others that are kept with them.
+    pub kind_tests: Vec<KindTest>,
+    pub ttl: Option<ColumnId>,
+    pub scope: Option<Scope>,
+}
+
+/// One value of a row, read from an attribute or fetched through a link.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub ty: Type,
+    /// It belongs to a nested line, not to the item.
+    pub per_line: bool,
+    pub origin: Origin,
+    /// The closed list of its values, if it has one.
+    pub values: Vec<Value>,
+    pub measure: Option<Measure>,
+    /// Every item has it.
+    pub required: bool,
+    /// The time whose day in the shop's zone this date is.
+    pub day_of: Option<ColumnId>,
+    /// For a date or time: it can be later than today.
+    pub may_lie_ahead: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Stored(Stored),
+    Linked {
+        /// A position in [`Dataset::links`].
+        link: usize,
+        /// A position in the target's [`Dataset::linkable_fields`].
+        field: usize,
+    },
+}
+
+/// A name that expressions can use.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub ty: Type,
+    pub per_line: bool,
+    pub description: Option<String>,
+    /// The tools have an enum parameter for it.
+    pub parameter: bool,
+    pub definition: Definition,
+}
+
+#[derive(Clone, Debug)]
+pub enum Definition {
+    Column {
+        column: ColumnId,
+        default: Option<Value>,
+    },
+    Computed(Formula),
+}
+
+/// An expression from the config, and its line there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Formula {
+    pub text: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub name: String,
+    pub target: DatasetId,
+    pub by: ColumnId,
+}
+
+/// A pattern that an attribute of each of the dataset's items fits, or that none of them does.
+#[derive(Clone, Debug)]
+pub struct KindTest {
+    pub column: ColumnId,
+    /// The fixed texts, with anything between them.
+    pub stretches: Vec<String>,
+    pub must_fit: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub column: ColumnId,
+    pub claim: String,
+    /// The claim value that stands for every row.
+    pub all: Option<String>,
+}
+
+/// A date, a time, or a pair in which the date is the time's day.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Calendar {
+    pub date: Option<ColumnId>,
+    pub time: Option<ColumnId>,
+}
+
+impl Dataset {
+    pub fn is_lines(&self) -> bool {
+        self.parent.is_some()
+    }
+
+    /// The fields of a row. Those of an order's lines are not among them: only `any_line` reaches those.
+    pub fn row_fields(&self) -> impl Iterator<Item = (&String, &Field)> {
+        self.fields
+            .iter()
+            .filter(|(_, field)| self.is_lines() || !field.per_line)
+    }
+
+    /// The fields that a link to this dataset offers.
+    pub fn linkable_fields(&self) -> impl Iterator<Item = (&String, &Field)> {
+        self.row_fields().filter(|(name, _)| !name.contains('.'))
+    }
+
+    /// The column of a field that the item itself stores.
+    pub fn stored_field(&self, name: &str) -> Result<ColumnId, String> {
+        let Some(field) = self.fields.get(name) else {
+            let choices = hint::choices(name, self.fields.keys().map(String::as_str));
+            return Err(format!("{} has no field `{name}`. {choices}", self.name));
+        };
+        match field.definition {
+            Definition::Column { column, .. } if self.columns[column].stored().is_some() => {
+                Ok(column)
+            }
+            _ => Err(format!(
+                "{name} is computed or linked, and a stored field is needed here."
+            )),
+        }
+    }
+
+    /// The column that holds the key by which a linked column is found.
+    pub fn link_key(&self, column: ColumnId) -> Option<ColumnId> {
+        match self.columns[column].origin {
+            Origin::Linked { link, .. } => Some(self.links[link].by),
+            Origin::Stored(_) => None,
+        }
+    }
+
+    pub fn is_scope(&self, column: ColumnId) -> bool {
+        self.scope
+            .as_ref()
+            .is_some_and(|scope| scope.column == column)
+    }
+
+    /// Whether only a question can give a column's value: neither a closed list nor the caller's scope does.
+    pub fn is_open_ended(&self, column: ColumnId) -> bool {
+        self.columns[column].values.is_empty() && !self.is_scope(column)
+    }
+
+    /// The closed list of a column's values that callers may learn, which is never that of the scope.
+    pub fn public_values(&self, column: ColumnId) -> &[Value] {
+        if self.is_scope(column) {
+            &[]
+        } else {
+            &self.columns[column].values
+        }
+    }
+
+    /// The date column and the time column that tell the same day as `column`.
+    pub fn calendar(&self, column: ColumnId) -> Calendar {
+        if self.columns[column].ty == Type::Date {
+            Calendar {
+                date: Some(column),
+                time: self.columns[column].day_of,
+            }
+        } else {
+            let date = self
+                .columns
+                .iter()
+                .position(|other| other.day_of == Some(column));
+            Calendar {
+                date,
+                time: Some(column),
+            }
+        }
+    }
+
+    /// Whether `column` tells the day that questions mean by default.
+    pub fn is_own_date(&self, column: ColumnId) -> bool {
+        self.date_field
+            .is_some_and(|own| self.calendar(own).has(column))
+    }
+
+    /// Whether a row's date can be later than today.
+    pub fn may_lie_ahead(&self, calendar: Calendar) -> bool {
+        calendar
+            .columns()
+            .all(|column| self.columns[column].may_lie_ahead)
+    }
+
+    pub fn add_column(&mut self, column: Column) -> ColumnId {
+        self.columns.push(column);
+        self.columns.len() - 1
+    }
+
+    /// Adds a column that no expression can name.
+    pub fn add_hidden(&mut self, attribute: &str, ty: Type) -> ColumnId {
+        let stored = Stored::at(vec![attribute.into()]);
+        self.add_column(Column::new(attribute, ty, Origin::Stored(stored)))
+    }
+}
+
+impl Column {
+    /// An optional column of the item, with no list of values.
+    pub fn new(name: &str, ty: Type, origin: Origin) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            per_line: false,
+            origin,
+            values: Vec::new(),
+            measure: None,
+            required: false,
+            day_of: None,
+            may_lie_ahead: true,
+        }
+    }
+
+    pub fn stored(&self) -> Option<&Stored> {
+        match &self.origin {
+            Origin::Stored(stored) => Some(stored),
+            Origin::Linked { .. } => None,
+        }
+    }
+}
+
+impl Calendar {
+    pub fn has(self, column: ColumnId) -> bool {
+        self.date == Some(column) || self.time == Some(column)
+    }
+
+    pub fn columns(self) -> impl Iterator<Item = ColumnId> {
+        self.date.into_iter().chain(self.time)
+    }
+
+    /// The column that gives a row's day most cheaply.
+    pub fn column(self) -> ColumnId {
+        self.date.or(self.time).unwrap_or_default()
+    }
+}

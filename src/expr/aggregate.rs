@@ -1,0 +1,92 @@
+//! What a checked aggregate or window function asks for. `execute` computes them.
+
+use std::cmp::Ordering;
+
+use super::{Expr, SortKey};
+use crate::value::Number;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Function {
+    Count,
+    Sum,
+    Avg,
+    /// `min` or `max`.
+    Extreme(Ordering),
+    /// `percentile_cont` or `median`, with its fraction from 0 to 1.
+    Percentile(Number),
+    /// `string_agg`, with its separator.
+    Join(String),
+}
+
+/// One figure from many rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aggregate {
+    pub function: Function,
+    /// `count(*)` counts a constant.
+    pub argument: Expr,
+    pub filter: Option<Expr>,
+    pub distinct: bool,
+    /// The order of `string_agg`; without one, its texts are sorted.
+    pub order: Vec<SortKey>,
+}
+
+/// A call with `over (…)`. Its rows are the stage's groups, so its expressions read slots.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Window {
+    pub function: WindowFunction,
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    /// A running figure stops at its own row (`rows`), not at the last that ties with it.
+    pub by_rows: bool,
+    /// A moving figure starts this many rows back, not at the first.
+    pub preceding: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum WindowFunction {
+    Aggregate(Aggregate),
+    /// `lag`; `lead` looks a negative number of rows back.
+    Shift {
+        value: Expr,
+        back: i64,
+        default: Expr,
+    },
+    RowNumber,
+    Rank {
+        dense: bool,
+    },
+}
+
+impl Aggregate {
+    /// All that it evaluates for each row.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let sort_keys = self.order.iter().map(|key| &key.expr);
+        std::iter::once(&self.argument)
+            .chain(&self.filter)
+            .chain(sort_keys)
+    }
+}
+
+impl Window {
+    /// Whether a row's figure depends on its neighbour being there.
+    pub fn looks_at_neighbours(&self) -> bool {
+        self.preceding.is_some() || matches!(self.function, WindowFunction::Shift { .. })
+    }
+
+    /// What its function is given.
+    pub fn arguments(&self) -> Vec<&Expr> {
+        match &self.function {
+            WindowFunction::Aggregate(aggregate) => aggregate.expressions().collect(),
+            WindowFunction::Shift { value, default, .. } => vec![value, default],
+            WindowFunction::RowNumber | WindowFunction::Rank { .. } => Vec::new(),
+        }
+    }
+
+    /// All that it evaluates for each group.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        let mut expressions = self.arguments();
+        expressions.extend(&self.partition);
+        expressions.extend(self.order.iter().map(|key| &key.expr));
+        expressions
+    }
+}

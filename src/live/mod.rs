@@ -1,0 +1,140 @@
+//! The live table as a [`Source`]. Pages stream through the filter into partial figures, and are never collected.
+//!
+//! A query is first [`Prepared`]: planned, with the attributes to ask for. [`schedule`] runs the plan's reads,
+//! [`read`] pages through one of them, [`sieve`] turns a page into rows, and [`spans`] keeps count of which days are
+//! whole. What is left to prove after that is in [`reach`], with the help of a [`survey`] of the partitions and of
+//! what the [`witness`] saw.
+
+mod links;
+mod prepared;
+mod reach;
+mod read;
+mod schedule;
+mod sieve;
+mod spans;
+mod survey;
+mod unreadable;
+mod witness;
+
+use futures::future::BoxFuture;
+
+pub use links::LinkCache;
+pub use prepared::Prepared;
+pub use survey::Surveys;
+
+use crate::budget::{Exhausted, Spent, Workspace};
+use crate::dynamo::{Reader, Stop};
+use crate::expr::EvalError;
+use crate::failure::Failure;
+use crate::query::{Access, Lookup, Query};
+use crate::source::{Literals, Reading, Source};
+use crate::value::Value;
+use schedule::Gathered;
+
+/// The live tables, as one call reads them.
+pub struct LiveTables<'a> {
+    pub reader: Reader<'a>,
+    pub access: &'a Access<'a>,
+    pub workspace: &'a Workspace,
+    /// The question's.
+    pub links: &'a LinkCache,
+    /// The process's.
+    pub surveys: &'a Surveys,
+}
+
+/// Why one read did not end.
+enum Break {
+    /// Its days are not covered. The other reads go on, and their figures stand.
+    Stopped(Stop),
+    /// The whole call fails. Some of the read's rows may be in the figures already, so none of those can be shown.
+    Fatal(Failure),
+}
+
+impl LiveTables<'_> {
+    pub fn spent(&self) -> Spent {
+        self.reader.spent()
+    }
+
+    async fn read_query<'q>(&self, query: &'q Query<'q>) -> Result<Reading<'q>, Failure> {
+        self.workspace.stopwatch.check()?;
+        let mut prepared = Prepared::new(query)?;
+        let report = prepared.report();
+        let mut plan_room = self.workspace.memory.reservation();
+        plan_room.grow(prepared.bytes())?;
+
+        let survey = survey::of(self, query.dataset(), &prepared.plan).await;
+        if let Ok(Some(survey)) = &survey
+            && survey.is_exhaustive
+            && !survey.unlisted.is_empty()
+        {
+            prepared = prepared.reading_also(&survey.unlisted)?;
+            plan_room.grow(prepared.bytes())?;
+        }
+        let Gathered {
+            partial,
+            mut coverage,
+            seen,
+        } = schedule::gather(self, &prepared).await?;
+        reach::prove(self, &prepared, &seen, survey, &mut coverage).await?;
+        let literals = Literals {
+            watches: seen.watches,
+            keys: prepared.plan.keys,
+        };
+        Ok(Reading {
+            partial,
+            coverage,
+            literals,
+            report,
+        })
+    }
+}
+
+impl Source for LiveTables<'_> {
+    fn read<'a>(&'a self, query: &'a Query<'a>) -> BoxFuture<'a, Result<Reading<'a>, Failure>> {
+        Box::pin(self.read_query(query))
+    }
+
+    fn look_up<'a>(
+        &'a self,
+        lookup: &'a Lookup<'a>,
+        cells: Vec<&'a mut Value>,
+    ) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            links::look_up(self, lookup, cells).await?;
+            Ok(())
+        })
+    }
+}
+
+impl From<Break> for Failure {
+    fn from(broken: Break) -> Self {
+        match broken {
+            Break::Stopped(stop) => stop.into(),
+            Break::Fatal(failure) => failure,
+        }
+    }
+}
+
+impl From<Stop> for Break {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}
+
+impl From<Failure> for Break {
+    fn from(failure: Failure) -> Self {
+        Self::Fatal(failure)
+    }
+}
+
+impl From<EvalError> for Break {
+    fn from(error: EvalError) -> Self {
+        Self::Fatal(error.into())
+    }
+}
+
+impl From<Exhausted> for Break {
+    fn from(exhausted: Exhausted) -> Self {
+        Self::Fatal(exhausted.into())
+    }
+}

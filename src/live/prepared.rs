@@ -1,0 +1,217 @@
+//! A query with its plan: all that is settled before anything is read.
+
+use std::fmt;
+
+use crate::catalog::{ColumnId, Index, Storage};
+use crate::coverage::Coverage;
+use crate::dynamo::Layout;
+use crate::expr::Expr;
+use crate::failure::Failure;
+use crate::plan::{self, Need, Plan, Unlisted};
+use crate::query::{Facts, Query, Shape};
+use crate::source::{DatesRead, ReadReport};
+use crate::value::{Day, Days, Value};
+
+/// About what one read of a plan holds, with its keys.
+const BYTES_A_READ: usize = 600;
+
+pub struct Prepared<'a> {
+    pub(super) query: &'a Query<'a>,
+    pub(super) storage: &'a Storage,
+    pub(super) plan: Plan<'a>,
+    pub(super) layout: Layout<'a>,
+    /// What is left to check of a row, once the plan has kept it to its days and the view to the caller.
+    pub(super) row_filter: Expr,
+    facts: Facts<'a>,
+    /// The index may lack rows that `left_out.where` should count.
+    misses_left_out: bool,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(query: &'a Query<'a>) -> Result<Self, Failure> {
+        let nothing_unlisted = Unlisted::default();
+        let planned = |facts| Self::planned(query, facts, &nothing_unlisted, plan::plan);
+        let mut strict = planned(query.facts())?;
+
+        // The rows that a negative condition drops for a missing value are counted, so they must be read too. An index
+        // that is keyed by such a value lacks them.
+        let lenient = query.lenient_facts();
+        let may_lack_some = |index: &Index| {
+            index.condition.is_some()
+                || index
+                    .columns()
+                    .any(|column| !query.dataset().columns[column].required)
+        };
+        if lenient.filter != strict.facts.filter && strict.plan.index.is_some_and(may_lack_some) {
+            match planned(lenient) {
+                Ok(lenient) if lenient.plan.index.is_some() => return Ok(lenient),
+                _ => strict.misses_left_out = true,
+            }
+        }
+        Ok(strict)
+    }
+
+    /// The same read, of the partitions that a survey found as well.
+    pub(super) fn reading_also(self, unlisted: &Unlisted) -> Result<Self, Failure> {
+        let Some(index) = self.plan.index else {
+            return Ok(self);
+        };
+        Self::planned(self.query, self.facts, unlisted, |need| {
+            plan::plan_through(index, need)
+        })
+    }
+
+    fn planned(
+        query: &'a Query<'a>,
+        facts: Facts<'a>,
+        unlisted: &Unlisted,
+        planner: impl FnOnce(&Need<'a, '_>) -> Result<Plan<'a>, String>,
+    ) -> Result<Self, Failure> {
+        let access = query.access();
+        let storage = access.catalog.storage(query.dataset());
+        let need = Need {
+            catalog: access.catalog,
+            storage,
+            facts: &facts,
+            attributes: &layout(query, &facts.filter, None).top_level_attributes(),
+            order: match &query.shape {
+                Shape::List(list) => list.order.first(),
+                Shape::Groups(_) => None,
+            },
+            unlisted,
+            now: access.now,
+        };
+        let plan = planner(&need).map_err(Failure::Input)?;
+
+        let is_kept_by_plan = |column| {
+            plan.axis
+                .as_ref()
+                .is_some_and(|axis| axis.calendar.has(column))
+        };
+        let other_dates = query.dates.filter(|dates| !is_kept_by_plan(dates.column));
+        let dates_condition = other_dates.map(|dates| dates.condition(query.dataset()));
+        let row_filter = Expr::all(dates_condition.into_iter().chain([query.filter.clone()]));
+        let layout = layout(query, &row_filter, plan.day_column());
+        Ok(Self {
+            query,
+            storage,
+            plan,
+            layout,
+            row_filter,
+            facts,
+            misses_left_out: false,
+        })
+    }
+
+    /// Whether a day is read only to make sure that it has no rows.
+    pub(super) fn only_looks_at(&self, day: Day) -> bool {
+        self.plan.axis.as_ref().is_some_and(|axis| {
+            axis.ends_today && day > self.query.access().today() && !axis.days.contains(day)
+        })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        (self.plan.reads.len() + self.plan.next_shards.len()) * BYTES_A_READ
+    }
+
+    /// What the reads have to prove.
+    pub(super) fn empty_coverage(&self) -> Coverage {
+        match &self.plan.axis {
+            Some(axis) => Coverage::by_day(axis.calendar, axis.days.clone()),
+            None => Coverage::undated(),
+        }
+    }
+
+    pub(super) fn report(&self) -> ReadReport {
+        let dataset = self.query.dataset();
+        let mut listed = Vec::new();
+        for choice in &self.plan.listed {
+            if !dataset.is_scope(choice.column) {
+                listed.push((
+                    dataset.columns[choice.column].name.clone(),
+                    choice.values.clone(),
+                ));
+            }
+        }
+        if let Some(shards) = self.plan.shards {
+            let range = format!("{}..{}", shards.first, shards.last);
+            listed.push(("shard".into(), vec![Value::Text(range.into())]));
+        }
+        let mut notes = Vec::new();
+        if self.misses_left_out {
+            notes.push(format!(
+                "Rows that lack a key of {} do not match, and left_out does not count them.",
+                self.plan.title()
+            ));
+        }
+        ReadReport {
+            index: self.plan.title().into(),
+            dates: self.dates_read(),
+            listed,
+            notes,
+        }
+    }
+
+    fn dates_read(&self) -> Option<DatesRead> {
+        let dataset = self.query.dataset();
+        let asked = self
+            .query
+            .dates
+            .map(|dates| dates.column)
+            .or(dataset.date_field);
+        let (column, days) = match &self.plan.axis {
+            Some(axis) => {
+                let column = asked.filter(|column| axis.calendar.has(*column));
+                (column.unwrap_or(axis.calendar.column()), axis.days.clone())
+            }
+            None => (asked?, self.facts.days(dataset.calendar(asked?))),
+        };
+        (days != Days::all()).then(|| DatesRead {
+            field: dataset.columns[column].name.clone(),
+            days,
+        })
+    }
+}
+
+/// Cells for all that the query's view, `filter` and its figures look at.
+fn layout<'a>(query: &'a Query, filter: &Expr, day_column: Option<ColumnId>) -> Layout<'a> {
+    let dataset = query.dataset();
+    let mut expressions = query.row_expressions();
+    expressions.push(filter);
+
+    let used = expressions
+        .iter()
+        .flat_map(|expr| expr.columns())
+        .chain(query.view().columns())
+        .chain(day_column);
+    let with_link_keys =
+        used.flat_map(|column| dataset.link_key(column).into_iter().chain([column]));
+    let layout = Layout::new(dataset, with_link_keys);
+    if dataset.is_lines() || expressions.iter().any(|expr| expr.looks_at_lines()) {
+        layout.with_lines(dataset)
+    } else {
+        layout
+    }
+}
+
+/// What `dynask tool --explain` prints.
+impl fmt::Display for Prepared<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let attributes: Vec<String> = self
+            .layout
+            .paths()
+            .iter()
+            .map(|path| path.join("."))
+            .collect();
+        let attributes = if attributes.is_empty() {
+            "none: a count".into()
+        } else {
+            attributes.join(", ")
+        };
+        write!(
+            out,
+            "table       {}\nattributes  {attributes}\n{}",
+            self.storage.table, self.plan
+        )
+    }
+}

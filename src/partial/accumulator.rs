@@ -1,0 +1,262 @@
+//! The running state of one aggregate for one group. Its whole life is update, merge and finish.
+
+use bigdecimal::RoundingMode;
+use foldhash::HashSet;
+
+use crate::budget::Stopwatch;
+use crate::expr::{Aggregate, EvalError, Function, Row, SortKey, Verdict, require_short_text};
+use crate::value::{Number, Overflow, Value, bytes_of};
+
+#[derive(Clone)]
+pub enum Accumulator {
+    Count(i64),
+    Sum {
+        sum: Number,
+        count: i64,
+    },
+    Extreme(Value),
+    Numbers(Vec<Number>),
+    /// For `string_agg`: each text after its sort values.
+    Texts(Vec<Vec<Value>>),
+    /// Any aggregate with `distinct`, which is worked out at the end. It is boxed to keep the common states small.
+    Distinct(Box<HashSet<Value>>),
+}
+
+/// What became of a row.
+pub enum Taken {
+    /// It was filtered out, or folded in without taking memory.
+    Free,
+    Kept {
+        bytes: usize,
+    },
+    /// Its value was null.
+    NullValue,
+    /// A negative condition of the aggregate's filter dropped it, only because a value was missing.
+    NullInFilter,
+}
+
+impl Accumulator {
+    pub fn new(aggregate: &Aggregate) -> Self {
+        if aggregate.distinct {
+            Self::Distinct(Box::default())
+        } else {
+            Self::plain(&aggregate.function)
+        }
+    }
+
+    fn plain(function: &Function) -> Self {
+        match function {
+            Function::Count => Self::Count(0),
+            Function::Sum | Function::Avg => Self::Sum {
+                sum: Number::ZERO,
+                count: 0,
+            },
+            Function::Extreme(_) => Self::Extreme(Value::Null),
+            Function::Percentile(_) => Self::Numbers(Vec::new()),
+            Function::Join(_) => Self::Texts(Vec::new()),
+        }
+    }
+
+    /// The memory of a new state, with the first block that a list or a set allocates.
+    pub fn empty_bytes(aggregate: &Aggregate) -> usize {
+        let keeps_values = aggregate.distinct
+            || matches!(
+                aggregate.function,
+                Function::Percentile(_) | Function::Join(_)
+            );
+        size_of::<Self>() + if keeps_values { 160 } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn update(&mut self, aggregate: &Aggregate, row: &Row) -> Result<Taken, EvalError> {
+        if let Some(filter) = &aggregate.filter {
+            match filter.verdict(row)? {
+                Verdict::Holds => {}
+                Verdict::Fails => return Ok(Taken::Free),
+                Verdict::LacksValue => return Ok(Taken::NullInFilter),
+            }
+        }
+        let value = aggregate.argument.value(row)?;
+        if value.is_null() {
+            return Ok(Taken::NullValue);
+        }
+        if let Self::Texts(texts) = self {
+            let mut entry = Vec::with_capacity(aggregate.order.len() + 1);
+            for key in &aggregate.order {
+                entry.push(key.expr.owned(row)?);
+            }
+            entry.push(value.into_owned());
+            let bytes = entry_bytes(&entry);
+            texts.push(entry);
+            return Ok(Taken::Kept { bytes });
+        }
+        Ok(match self.add(&aggregate.function, &value)? {
+            0 => Taken::Free,
+            bytes => Taken::Kept { bytes },
+        })
+    }
+
+    /// Gives the bytes by which the state grew.
+    #[inline(always)]
+    fn add(&mut self, function: &Function, value: &Value) -> Result<usize, Overflow> {
+        match (self, value) {
+            (Self::Count(count), _) => *count += 1,
+            (Self::Sum { sum, count }, Value::Number(number)) => {
+                let before = sum.heap_bytes();
+                sum.accumulate(number)?;
+                *count += 1;
+                return Ok(sum.heap_bytes().saturating_sub(before));
+            }
+            (Self::Extreme(best), _)
+                if best.is_null() || *function == Function::Extreme(value.cmp(best)) =>
+            {
+                let before = std::mem::replace(best, value.clone());
+                return Ok(value.heap_bytes().saturating_sub(before.heap_bytes()));
+            }
+            (Self::Numbers(numbers), Value::Number(number)) => {
+                numbers.push(number.clone());
+                return Ok(number_bytes(number));
+            }
+            (Self::Distinct(seen), _) => {
+                return Ok(if seen.insert(value.clone()) {
+                    member_bytes(value)
+                } else {
+                    0
+                });
+            }
+            _ => {}
+        }
+        Ok(0)
+    }
+
+    /// Gives the bytes by which the state grew.
+    pub fn merge(&mut self, function: &Function, other: Self) -> Result<usize, EvalError> {
+        let mut bytes = 0;
+        match (&mut *self, other) {
+            (Self::Count(count), Self::Count(more)) => *count += more,
+            (
+                Self::Sum { sum, count },
+                Self::Sum {
+                    sum: more,
+                    count: rows,
+                },
+            ) => {
+                let before = sum.heap_bytes();
+                sum.accumulate(&more)?;
+                *count += rows;
+                bytes = sum.heap_bytes().saturating_sub(before);
+            }
+            (Self::Numbers(numbers), Self::Numbers(more)) => {
+                bytes = more.iter().map(number_bytes).sum();
+                numbers.extend(more);
+            }
+            (Self::Texts(texts), Self::Texts(more)) => {
+                bytes = more.iter().map(|entry| entry_bytes(entry)).sum();
+                texts.extend(more);
+            }
+            (Self::Distinct(seen), Self::Distinct(more)) => {
+                for value in *more {
+                    let size = member_bytes(&value);
+                    bytes += if seen.insert(value) { size } else { 0 };
+                }
+            }
+            (_, Self::Extreme(value)) if !value.is_null() => bytes = self.add(function, &value)?,
+            _ => {}
+        }
+        Ok(bytes)
+    }
+
+    pub fn finish(self, aggregate: &Aggregate, stopwatch: &Stopwatch) -> Result<Value, EvalError> {
+        stopwatch.spend(1 + self.kept_values())?;
+        Ok(match (self, &aggregate.function) {
+            (Self::Distinct(seen), Function::Count) => Value::integer(seen.len() as i64),
+            (Self::Distinct(seen), Function::Join(separator)) => {
+                // With `distinct`, each sort value is the text itself.
+                let entries = seen
+                    .into_iter()
+                    .map(|text| vec![text; aggregate.order.len() + 1]);
+                joined(entries.collect(), &aggregate.order, separator)?
+            }
+            (Self::Distinct(seen), function) => {
+                let mut plain = Self::plain(function);
+                for value in seen.iter() {
+                    plain.add(function, value)?;
+                }
+                plain.finish(aggregate, stopwatch)?
+            }
+            (Self::Count(count), _) => Value::integer(count),
+            (Self::Sum { sum, count }, Function::Avg) => sum
+                .divided_by(&count.into())?
+                .map_or(Value::Null, Value::Number),
+            (Self::Sum { sum, .. }, _) => Value::Number(sum),
+            (Self::Extreme(best), _) => best,
+            (Self::Numbers(numbers), Function::Percentile(fraction)) if !numbers.is_empty() => {
+                Value::Number(percentile(numbers, fraction)?)
+            }
+            (Self::Texts(entries), Function::Join(separator)) => {
+                joined(entries, &aggregate.order, separator)?
+            }
+            (Self::Numbers(_) | Self::Texts(_), _) => Value::Null,
+        })
+    }
+
+    fn kept_values(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Texts(texts) => texts.len(),
+            Self::Distinct(seen) => seen.len(),
+            Self::Count(_) | Self::Sum { .. } | Self::Extreme(_) => 0,
+        }
+    }
+}
+
+/// A list is up to half empty.
+fn number_bytes(number: &Number) -> usize {
+    2 * size_of::<Number>() + number.heap_bytes()
+}
+
+fn entry_bytes(entry: &[Value]) -> usize {
+    2 * size_of::<Vec<Value>>() + bytes_of(entry)
+}
+
+/// A set is up to half empty, and holds its old table beside the new one while it grows.
+fn member_bytes(value: &Value) -> usize {
+    3 * size_of::<Value>() + value.heap_bytes()
+}
+
+fn joined(
+    mut entries: Vec<Vec<Value>>,
+    order: &[SortKey],
+    separator: &str,
+) -> Result<Value, EvalError> {
+    fn text_of(entry: &[Value]) -> &str {
+        if let Some(Value::Text(text)) = entry.last() {
+            text
+        } else {
+            ""
+        }
+    }
+    if entries.is_empty() {
+        return Ok(Value::Null);
+    }
+    require_short_text(
+        entries
+            .iter()
+            .map(|entry| text_of(entry).len() + separator.len())
+            .sum(),
+    )?;
+    entries.sort_unstable_by(|a, b| {
+        SortKey::compare_all(order, a, b).then_with(|| text_of(a).cmp(text_of(b)))
+    });
+    let texts: Vec<&str> = entries.iter().map(|entry| text_of(entry)).collect();
+    Ok(Value::Text(texts.join(separator).into()))
+}
+
+/// The value at `fraction` of the way through, between its two neighbours.
+fn percentile(mut numbers: Vec<Number>, fraction: &Number) -> Result<Number, Overflow> {
+    let place = fraction.times(&(numbers.len() as i64 - 1).into())?;
+    let below = place.rounded(0, RoundingMode::Floor)?;
+    let (_, low, above) = numbers.select_nth_unstable(below.to_integer().unwrap_or(0) as usize);
+    let high = above.iter().min().unwrap_or(low);
+    low.plus(&high.minus(low)?.times(&place.minus(&below)?)?)
+}
