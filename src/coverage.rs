@@ -48,6 +48,7 @@ pub enum Reason {
     TableFault,
     StaleList,
     FutureRows,
+    Expired,
     SkippedValues,
     ClippedPeriod,
     FailedCalls,
@@ -100,6 +101,20 @@ impl Coverage {
     /// Says that the places that were read hold every matching row.
     pub fn prove_reach(&mut self) {
         self.is_reach_proved = true;
+    }
+
+    /// Says that `asked` was needed, although the source was sent only for the days among them that are `kept`.
+    pub fn widen_need(&mut self, calendar: Calendar, asked: &Days, kept: Days) {
+        if self.calendar != Some(calendar) {
+            // What was read was not counted in these days, so either all of them are whole or none is known to be.
+            self.read = if self.only_days().is_none() {
+                kept
+            } else {
+                Days::default()
+            };
+            self.calendar = Some(calendar);
+        }
+        self.needed = asked.clone();
     }
 
     /// Says why some proof is lacking. The first obstacle is the one reported.
@@ -205,6 +220,7 @@ impl Reason {
             Self::StaleList => "stale_list",
             Self::SkippedValues => "skipped_values",
             Self::FutureRows => "future_rows",
+            Self::Expired => "expired",
             Self::ClippedPeriod => "clipped_period",
             Self::FailedCalls => "failed_calls",
             Self::ModelFault => "model_fault",

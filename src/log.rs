@@ -17,6 +17,10 @@ use crate::tools::{self, Evidence};
 const MAX_QUESTION_CHARACTERS: usize = 8000;
 
 #[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(
+    not(feature = "cli"),
+    expect(dead_code, reason = "Lambda logs in one way")
+)]
 pub enum Log {
     /// Lambda's way.
     Stdout,

@@ -88,6 +88,7 @@ impl Settings {
         })
     }
 
+    #[cfg(feature = "cli")]
     pub fn has_model(&self) -> bool {
         self.provider == Provider::Bedrock
             || self.api_key.is_some()

@@ -120,6 +120,10 @@ fn cause(reason: &Reason, language: Language) -> &'static str {
             "rows dated after today were not read",
             "明日以降の日付のデータを読み取っていません",
         ),
+        Reason::Expired => say(
+            "older rows have expired",
+            "古いデータは保存期間を過ぎて削除されています",
+        ),
         Reason::SkippedValues => say(
             "some stored values were unreadable and left out",
             "読み取れない値があり、集計から除きました",

@@ -106,6 +106,7 @@ pub fn too_large() -> Error {
 }
 
 impl Request {
+    #[cfg(feature = "cli")]
     pub fn new(question: &str) -> Self {
         Self {
             question: question.into(),

@@ -77,6 +77,7 @@ impl Binder<'_> {
         } = self.at_level(Level::Row, |binder| binder.aggregate(call))?;
         self.count_namesakes_apart(&mut aggregate);
         self.refuse_shared_values(&call.name, &aggregate)?;
+        self.refuse_repeats_of_unnested(&call.name, &aggregate)?;
 
         let mut filters: Vec<Expr> = Vec::new();
         filters.extend(aggregate.filter.take());

@@ -8,7 +8,7 @@ use crate::hint;
 /// The functions that the model is told of. A few more spellings, such as `ceiling`, are accepted.
 const FUNCTIONS: &str = "count sum avg min max median percentile_cont string_agg lag lead rank dense_rank row_number \
     coalesce nullif greatest least round trunc floor ceil abs mod lower upper trim length left right substring date_trunc \
-    extract to_char now current_date any_line";
+    extract to_char now current_date any_line cardinality unnest";
 
 pub(super) struct Call<'t> {
     /// In lower case.
@@ -72,7 +72,7 @@ pub(super) fn unsupported(what: &str) -> String {
     let functions = hint::choices(what, FUNCTIONS.split(' '));
     format!(
         "`{}` does not exist here. Operators: + - * / % || = <> < <= > >= and or not in between like ilike case \
-         is null, ::type, at time zone, interval. As for functions: {functions}",
+         is null, ::type, at time zone, interval. That leaves the functions. {functions}",
         hint::excerpt(what)
     )
 }

@@ -236,5 +236,6 @@ fn example(ty: Type) -> &'static str {
         Type::Time | Type::Wall => "'2026-03-31 14:30'",
         Type::Clock => "'14:30'",
         Type::Interval => "interval '3 days'",
+        Type::Texts | Type::Numbers => "value = any(list)",
     }
 }

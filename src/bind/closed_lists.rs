@@ -2,7 +2,7 @@
 //! its result would pass for a true zero.
 
 use super::Binder;
-use crate::catalog::ColumnId;
+use crate::catalog::{Case, ColumnId};
 use crate::expr::{Checked, Expr, Place, Row};
 use crate::hint;
 use crate::value::Value;
@@ -16,11 +16,22 @@ impl Binder<'_> {
         }
     }
 
+    /// The letter case that all of a column's values are read in, if the config says one.
+    fn folded_case(&self, column: ColumnId) -> Option<Case> {
+        match self.inputs {
+            Some(_) => None,
+            None => self.dataset.columns[column].stored()?.case,
+        }
+    }
+
     /// For `field = value`: refuses a value that is not listed, unless only its letter case is wrong, which is mended.
     pub(super) fn correct_to_listed(&self, field: &Expr, value: &mut Value) -> Checked<()> {
         let Some(column) = field.as_field() else {
             return Ok(());
         };
+        if let (Some(case), Value::Text(text)) = (self.folded_case(column), &mut *value) {
+            *text = case.apply(text);
+        }
         let listed = self.listed_values(column);
         let is_default = field.constants().any(|default| default == value);
         if listed.is_empty() || value.is_null() || listed.contains(value) || is_default {

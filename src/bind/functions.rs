@@ -69,6 +69,8 @@ impl Binder<'_> {
             ("greatest", [_, ..]) => self.extreme(Ordering::Greater, call),
             ("least", [_, ..]) => self.extreme(Ordering::Less, call),
             ("nullif", [a, b]) => self.null_if(a, b),
+            ("cardinality", [list]) => self.cardinality(list),
+            ("unnest", [list]) => self.unnest(list),
             ("any_line", [condition]) => self.any_line(condition),
 
             _ if call.is_of_listed_function() => Err(format!(

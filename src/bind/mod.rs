@@ -12,6 +12,7 @@ mod casts;
 mod closed_lists;
 mod config;
 mod functions;
+mod lists;
 mod literals;
 mod metrics;
 mod names;
@@ -60,6 +61,8 @@ pub struct Binder<'a> {
     metric_filter: Option<Expr>,
     /// The computed fields and named metrics that are being read, outermost first.
     expanding: Vec<String>,
+    /// A `group_by` is being read, and has had no `unnest` yet.
+    may_unnest: bool,
     /// Counts towards `MAX_DEPTH`.
     depth: usize,
     /// Counts towards `MAX_NODES`.
@@ -134,6 +137,7 @@ impl<'a> Binder<'a> {
             level: Level::Row,
             metric_filter: None,
             expanding: Vec::new(),
+            may_unnest: false,
             depth: 0,
             nodes: 0,
         }

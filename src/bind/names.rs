@@ -2,6 +2,7 @@
 
 use sqlparser::ast;
 
+use super::lists::misplaced_unnest;
 use super::{Binder, Level, Typed, parse};
 use crate::catalog::{Definition, Field, Formula};
 use crate::expr::{Checked, Expr};
@@ -25,6 +26,9 @@ impl Binder<'_> {
                 return Err(format!(
                     "{name} is a figure for each group. Aggregate it in `then`, or with `over ()`."
                 ));
+            }
+            if alias.expr.nodes().any(Expr::is_unnest) {
+                return Err(misplaced_unnest());
             }
             if self.level == Level::AnyLine
                 && alias

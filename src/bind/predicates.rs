@@ -88,12 +88,10 @@ impl Binder<'_> {
                 left,
                 compare_op: BinaryOperator::NotEq,
                 right,
-            } => {
-                let A::Array(array) = &**right else {
-                    return Ok(None);
-                };
-                self.in_list(left, &array.elem)?
-            }
+            } => match &**right {
+                A::Array(array) => self.in_list(left, &array.elem)?,
+                list => self.list_contains(list, left)?,
+            },
             _ => return Ok(None),
         };
         if is_negative(tree) {

@@ -56,11 +56,7 @@ impl Binder<'_> {
 
     /// Refuses to add up, once for each row, a value that many rows share.
     pub(super) fn refuse_shared_values(&self, name: &str, aggregate: &Aggregate) -> Checked<()> {
-        let repeats_matter = matches!(
-            aggregate.function,
-            Function::Sum | Function::Avg | Function::Percentile(_)
-        );
-        if !repeats_matter || self.inputs.is_some() {
+        if !aggregate.function.adds_up() || self.inputs.is_some() {
             return Ok(());
         }
         let Some(column) = self.shared_column(&aggregate.argument) else {

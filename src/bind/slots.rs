@@ -1,6 +1,7 @@
 //! Lays out a group's row, and lifts expressions: rewrites one over rows as one over the slots of that row.
 
 use super::Binder;
+use super::lists::misplaced_unnest;
 use crate::catalog::{ColumnId, Origin};
 use crate::expr::{Checked, Expr, Function, Slot};
 
@@ -49,6 +50,9 @@ impl Binder<'_> {
         if let Expr::Column(column) = *expr {
             *expr = self.lookup(column)?;
             return Ok(());
+        }
+        if expr.is_unnest() {
+            return Err(misplaced_unnest());
         }
         if matches!(expr, Expr::AnyLine(_)) {
             return Err("any_line looks at rows. Put it in where, or in filter (where …).".into());

@@ -52,7 +52,9 @@ impl Binder<'_> {
     }
 
     fn key_outputs(&mut self, group_by: &[String]) -> Checked<Vec<Output>> {
+        self.may_unnest = true;
         let keys = check_items("group_by", group_by, |text| self.group_key(text))?;
+        self.may_unnest = false;
         // Lifting may add slots, so every key gets its own before any is lifted.
         for key in &keys {
             self.add_key(&key.value.expr);

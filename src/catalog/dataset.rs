@@ -31,6 +31,8 @@ pub struct Dataset {
     /// What tells this dataset's items from others that are kept with them.
     pub kind_tests: Vec<KindTest>,
     pub ttl: Option<ColumnId>,
+    /// How long after its own date a row expires.
+    pub retention_days: Option<u16>,
     pub scope: Option<Scope>,
 }
 
@@ -42,8 +44,12 @@ pub struct Column {
     /// It belongs to a nested line, not to the item.
     pub per_line: bool,
     pub origin: Origin,
-    /// The closed list of its values, if it has one.
+    /// The values that the config lists, if any.
     pub values: Vec<Value>,
+    /// It has no value but those. Otherwise the list only tells the planner which partitions to expect.
+    pub is_closed: bool,
+    /// For an amount, the column that says which currency it is in.
+    pub currency: Option<ColumnId>,
     pub measure: Option<Measure>,
     /// Every item has it.
     pub required: bool,
@@ -98,12 +104,12 @@ pub struct Link {
     pub by: ColumnId,
 }
 
-/// A pattern that an attribute of each of the dataset's items fits, or that none of them does.
+/// Patterns of which an attribute of each of the dataset's items fits one, or of which it fits none.
 #[derive(Clone, Debug)]
 pub struct KindTest {
     pub column: ColumnId,
-    /// The fixed texts, with anything between them.
-    pub stretches: Vec<String>,
+    /// For each, its fixed texts, with anything between them.
+    pub patterns: Vec<Vec<String>>,
     pub must_fit: bool,
 }
 
@@ -176,7 +182,7 @@ impl Dataset {
 
     /// The closed list of a column's values that callers may learn, which is never that of the scope.
     pub fn public_values(&self, column: ColumnId) -> &[Value] {
-        if self.is_scope(column) {
+        if self.is_scope(column) || !self.columns[column].is_closed {
             &[]
         } else {
             &self.columns[column].values
@@ -236,6 +242,8 @@ impl Column {
             per_line: false,
             origin,
             values: Vec::new(),
+            is_closed: true,
+            currency: None,
             measure: None,
             required: false,
             day_of: None,

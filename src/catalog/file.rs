@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::stored::Case;
 use crate::value::{Measure, Type};
 
 pub type Text = Spanned<String>;
@@ -34,14 +35,15 @@ pub struct Dataset {
     #[serde(default)]
     pub scan: bool,
     #[serde(default)]
-    pub only: IndexMap<String, String>,
+    pub only: IndexMap<String, Spanned<toml::Value>>,
     #[serde(default)]
-    pub except: IndexMap<String, Texts>,
+    pub except: IndexMap<String, Spanned<toml::Value>>,
     /// It has no effect, since every list of partitions is checked. Files that hold it must still load.
     #[serde(default)]
     pub probe: bool,
     pub confirm: Option<Text>,
     pub ttl: Option<String>,
+    pub retention_days: Option<Spanned<std::num::NonZeroU16>>,
     pub scope: Option<Spanned<toml::Value>>,
     pub read_units_per_second: Option<Spanned<f64>>,
     pub fields: IndexMap<Text, Field>,
@@ -72,6 +74,10 @@ pub struct Field {
     pub unit: Option<Measure>,
     pub prefix: Option<String>,
     pub part: Option<std::num::NonZeroUsize>,
+    pub separator: Option<char>,
+    pub case: Option<Case>,
+    pub currency: Option<Text>,
+    pub closed: Option<bool>,
     pub default: Option<Spanned<toml::Value>>,
     pub compute: Option<Text>,
     #[serde(default)]
@@ -91,6 +97,10 @@ pub enum FieldType {
     Bool,
     Date,
     Time,
+    #[serde(rename = "text[]")]
+    Texts,
+    #[serde(rename = "number[]")]
+    Numbers,
 }
 
 impl From<FieldType> for Type {
@@ -101,6 +111,8 @@ impl From<FieldType> for Type {
             FieldType::Bool => Self::Bool,
             FieldType::Date => Self::Date,
             FieldType::Time => Self::Time,
+            FieldType::Texts => Self::Texts,
+            FieldType::Numbers => Self::Numbers,
         }
     }
 }
@@ -112,7 +124,7 @@ pub fn plain_text(value: &toml::Value) -> String {
         .map_or_else(|| value.to_string(), String::from)
 }
 
-/// An attribute's name or, since a dot is part of a name, the names down to a nested one. Or one pattern, or several.
+/// An attribute's name or, since a dot is part of a name, the names down to a nested one.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a text, or a list of texts")]
 pub enum Texts {
@@ -121,15 +133,11 @@ pub enum Texts {
 }
 
 impl Texts {
-    pub fn each(&self) -> &[String] {
-        match self {
+    pub fn as_path(&self) -> Result<Vec<String>, String> {
+        let names = match self {
             Self::One(text) => std::slice::from_ref(text),
             Self::Several(texts) => texts,
-        }
-    }
-
-    pub fn as_path(&self) -> Result<Vec<String>, String> {
-        let names = self.each();
+        };
         if names.is_empty() || names.iter().any(String::is_empty) {
             return Err("An attribute needs a name.".into());
         }

@@ -3,6 +3,7 @@
 //! A [`Dataset`] says what rows mean, and is all that a query knows. Its [`Storage`] says how the live table keeps
 //! them, and is for that source alone.
 
+mod amount;
 mod dataset;
 mod file;
 mod key_reader;
@@ -10,19 +11,24 @@ mod load;
 mod storage;
 mod stored;
 mod template;
+mod time_id;
 
 use jiff::Timestamp;
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 
+#[cfg(feature = "cli")]
+pub use amount::AmountFormat;
 pub use dataset::{
     Calendar, Column, Dataset, Definition, Field, Formula, KindTest, Link, Origin, Scope,
 };
 pub use key_reader::KeyReader;
 pub use load::ConfigError;
 pub use storage::{Index, Storage};
-pub use stored::{Spelling, Stored};
+pub use stored::{Case, Spelling, Stored};
 pub use template::{Piece, Shards, Template, zone_named};
+#[cfg(feature = "cli")]
+pub use time_id::TimeId;
 
 use crate::hint;
 use crate::value::{Day, day_of};

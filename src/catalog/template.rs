@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::ColumnId;
 use super::dataset::Dataset;
-use super::stored::Spelling;
+use super::stored::{Case, Spelling};
 use crate::value::Type;
 
 /// One key attribute of a table or an index.
@@ -18,10 +18,11 @@ pub struct Template {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
     Literal(String),
-    /// A text or number field, padded with zeros to `width`.
+    /// A text or number field, padded with zeros to `width`, and perhaps put in one letter case.
     Field {
         column: ColumnId,
         width: usize,
+        case: Option<Case>,
     },
     /// A date or time field.
     Moment {
@@ -136,17 +137,33 @@ fn field_as_stored(name: &str, dataset: &Dataset) -> Result<Piece, String> {
     if let Some(spelling) = stored.and_then(|stored| stored.spelling.clone()) {
         return Ok(Piece::Moment { column, spelling });
     }
-    if stored.is_some_and(|stored| stored.cents) {
+    let is_respelt = stored
+        .is_some_and(|stored| stored.cents || stored.amount.is_some() || stored.case.is_some());
+    if is_respelt || dataset.columns[column].ty.element().is_some() {
         return Err(format!(
-            "{name} is stored in cents, which a key cannot hold. Write {{*}} in its place."
+            "{name} is not read as it is stored, so a key cannot be made from it. Write {{*}} in its place."
         ));
     }
-    Ok(Piece::Field { column, width: 0 })
+    Ok(Piece::Field {
+        column,
+        width: 0,
+        case: None,
+    })
 }
 
 fn formatted_field(name: &str, format: &str, dataset: &Dataset) -> Result<Piece, String> {
     let column = dataset.stored_field(name)?;
     let ty = dataset.columns[column].ty;
+    if let Some((case, _)) = Case::ALL
+        .into_iter()
+        .find(|(_, word)| *word == format && ty == Type::Text)
+    {
+        return Ok(Piece::Field {
+            column,
+            width: 0,
+            case: Some(case),
+        });
+    }
     if !ty.has_day() {
         return match format
             .strip_prefix('0')
@@ -155,9 +172,10 @@ fn formatted_field(name: &str, format: &str, dataset: &Dataset) -> Result<Piece,
             Some(width) => Ok(Piece::Field {
                 column,
                 width: width.into(),
+                case: None,
             }),
             None => Err(format!(
-                "{name} is no date or time, so it takes only a width, as in {{{name}:06}}."
+                "{name} is no date or time, so it takes only a width, as in {{{name}:06}}, or for a text lower or upper."
             )),
         };
     }
@@ -165,7 +183,7 @@ fn formatted_field(name: &str, format: &str, dataset: &Dataset) -> Result<Piece,
         Some((format, zone)) => Spelling::parse(format, Some(zone_named(zone)?))?,
         None => Spelling::parse(format, None)?,
     };
-    if ty == Type::Date && matches!(spelling, Spelling::Epoch { .. }) {
+    if ty == Type::Date && !matches!(spelling, Spelling::Pattern { .. }) {
         return Err(format!(
             "{name} is a date, and an epoch needs a field of type time."
         ));
@@ -216,6 +234,7 @@ mod tests {
             Piece::Field {
                 column: 0,
                 width: 6,
+                case: None,
             },
             Piece::Literal("#".into()),
             Piece::Shard {

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod ask;
+mod audit;
 mod check;
 mod eval;
 mod init;

@@ -12,10 +12,13 @@ use aws_sdk_dynamodb::types::{
 };
 use futures::future::try_join_all;
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value as Json, json};
 
 use crate::budget::{Limits, Memory, Meter, PAGE_UNITS};
 use crate::net::describe;
+use crate::value::{Value, instant_at};
 
 const SEGMENTS: i32 = 16;
 /// Small pages, so that a cap leaves every segment with some items.
@@ -26,6 +29,8 @@ const CAPACITY_SHARE: f64 = 0.25;
 const BANKED_SECONDS: f64 = 300.0;
 /// A sample draws on that bank, so it may read this many times faster than a question.
 const BURST_FACTOR: f64 = 20.0;
+/// An eventually consistent read.
+const BYTES_A_UNIT: f64 = 8192.0;
 const ON_DEMAND_UNITS_A_SECOND: f64 = 1000.0;
 
 pub struct Table {
@@ -40,7 +45,8 @@ pub struct Table {
     pub items: Vec<Json>,
     /// The sample is the whole table.
     pub is_whole: bool,
-    pub units_an_item: f64,
+    /// About what a scan of the whole table costs.
+    pub units: f64,
     /// About how many items the table has for each that was read.
     pub scale: f64,
 }
@@ -58,6 +64,66 @@ pub struct Keys {
 struct Scanned {
     items: Vec<Json>,
     is_whole: bool,
+}
+
+impl Table {
+    /// Whether an attribute is part of the table's key or an index's.
+    pub fn is_key(&self, attribute: &str) -> bool {
+        self.keys
+            .iter()
+            .flat_map(Keys::attributes)
+            .any(|key| key == attribute)
+    }
+
+    /// The read units that one question can spend in its time, at a table's own rate if it has one.
+    pub fn units_a_question(&self, limits: &Limits, read_rate: Option<f64>) -> f64 {
+        let rate = read_rate
+            .unwrap_or(f64::MAX)
+            .min(limits.read_units_per_second);
+        // A third of the time is kept for the model.
+        limits
+            .read_units
+            .min(rate * limits.timeout.as_secs_f64() * 2.0 / 3.0)
+    }
+
+    /// `None` if the item never expires.
+    fn expiry(&self, item: &Json) -> Option<Timestamp> {
+        let seconds: f64 = item[self.ttl.as_ref()?]["N"].as_str()?.parse().ok()?;
+        Timestamp::from_second(seconds as i64)
+            .ok()
+            .filter(|_| seconds > 0.0)
+    }
+
+    pub fn has_expired(&self, item: usize, now: Timestamp) -> bool {
+        self.expiry(&self.items[item])
+            .is_some_and(|expiry| expiry <= now)
+    }
+
+    /// How many whole days after their dates these items are sure to last, if nearly all of them expire.
+    pub fn retention_days<'i>(
+        &self,
+        dated: impl Iterator<Item = (&'i Json, &'i Value)>,
+        zone: &TimeZone,
+    ) -> Option<u16> {
+        let mut count = 0;
+        let mut lifetimes = Vec::new();
+        for (item, date) in dated {
+            count += 1;
+            let made = date.wall(zone).and_then(|wall| instant_at(wall, zone).ok());
+            lifetimes.extend(
+                self.expiry(item)
+                    .zip(made)
+                    .map(|(expiry, made)| expiry.duration_since(made)),
+            );
+        }
+        // An application reads its clock twice, once for the date and once for the expiry.
+        let shortest = lifetimes
+            .iter()
+            .min()?
+            .checked_add(SignedDuration::from_mins(1))?;
+        let days = u16::try_from(shortest.as_hours() / 24).ok()?;
+        (lifetimes.len() * 10 >= count * 9).then_some(days.max(1))
+    }
 }
 
 impl Keys {
@@ -133,6 +199,14 @@ pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table>
     } else {
         (items_stored / items_read).max(1.0)
     };
+    let described_units = description.table_size_bytes.unwrap_or(0) as f64 / BYTES_A_UNIT;
+    let is_size_unknown = !is_whole && items_stored <= items_read;
+    let units = match is_whole {
+        true => meter.used(),
+        // All that is known is that it is larger than the sample, so it is not taken for a small one.
+        false if is_size_unknown => Limits::default().read_units,
+        false => (meter.used() * scale).max(described_units),
+    };
     Ok(Table {
         name: name.into(),
         keys: all_keys(&description),
@@ -141,7 +215,7 @@ pub async fn study(client: &Client, name: &str, max_units: f64) -> Result<Table>
         read_rate,
         items,
         is_whole,
-        units_an_item: meter.used() / items_read,
+        units,
         scale,
     })
 }
@@ -329,7 +403,14 @@ fn value_to_json(value: &AttributeValue) -> Json {
         AttributeValue::Null(_) => json!({"NULL": true}),
         AttributeValue::M(map) => json!({"M": item_to_json(map)}),
         AttributeValue::L(list) => json!({"L": Json::from_iter(list.iter().map(value_to_json))}),
-        // Binary values and sets all stand as an empty binary value.
+        // The engine reads a set as it does a list.
+        AttributeValue::Ss(set) => {
+            json!({"L": Json::from_iter(set.iter().map(|text| json!({"S": text})))})
+        }
+        AttributeValue::Ns(set) => {
+            json!({"L": Json::from_iter(set.iter().map(|number| json!({"N": number})))})
+        }
+        // No binary value is ever read, so an empty one stands for all.
         _ => json!({"B": ""}),
     }
 }

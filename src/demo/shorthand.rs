@@ -56,7 +56,8 @@ fn key_schema(key: &str, definitions: &mut BTreeSet<Definition>) -> Json {
     Json::Array(elements)
 }
 
-/// A plain JSON object as an item. Nulls are left out, and `{"N": "1.10"}` stands for a number too exact for JSON.
+/// A plain JSON object as an item. Nulls are left out, and `{"N": "1.10"}` stands for a number too exact for JSON. A set is
+/// written as DynamoDB writes it, too.
 pub fn typed(item: &Json) -> Json {
     let mut attributes = Map::new();
     if let Some(fields) = item.as_object() {
@@ -76,7 +77,13 @@ fn typed_value(plain: &Json) -> Json {
         Json::Bool(truth) => json!({"BOOL": truth}),
         Json::Null => json!({"NULL": true}),
         Json::Array(items) => json!({"L": Json::from_iter(items.iter().map(typed_value))}),
-        Json::Object(fields) if fields.contains_key("N") => plain.clone(),
+        Json::Object(fields)
+            if ["N", "SS", "NS"]
+                .iter()
+                .any(|tag| fields.contains_key(*tag)) =>
+        {
+            plain.clone()
+        }
         Json::Object(_) => json!({"M": typed(plain)}),
     }
 }

@@ -25,6 +25,8 @@ pub(super) struct Attribute<'a> {
     pub cells: Vec<Cell<'a>>,
     pub children: Vec<Attribute<'a>>,
     pub holds_lines: bool,
+    /// All that is wanted of it is a text, a number or a truth value.
+    pub is_plain: bool,
 }
 
 #[derive(Debug)]
@@ -58,7 +60,9 @@ impl<'a> Layout<'a> {
     /// Reads each item's nested lines too, if the dataset has any.
     pub fn with_lines(mut self, dataset: &'a Dataset) -> Self {
         if let Some(path) = &dataset.lines_path {
-            self.item.descend(path).holds_lines = true;
+            let attribute = self.item.descend(path);
+            attribute.holds_lines = true;
+            attribute.is_plain = false;
             self.lines_cell = Some(self.item_width);
             self.item_width += 1;
         }
@@ -74,7 +78,7 @@ impl<'a> Layout<'a> {
         let at = *width;
         *width += 1;
         if let Some(stored) = column.stored() {
-            root.descend(&stored.path).cells.push(Cell {
+            root.descend(&stored.path).add(Cell {
                 at,
                 stored,
                 ty: column.ty,
@@ -87,20 +91,13 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// What to ask DynamoDB for. Asked for a nested path, it would leave out a parent that is no map, and the value
+    /// would pass for a missing one.
     pub fn top_level_attributes(&self) -> Vec<&'a str> {
         self.item
             .children
             .iter()
             .map(|attribute| attribute.name)
-            .collect()
-    }
-
-    /// The paths to ask for. DynamoDB refuses two that overlap, so a parent stands for its children.
-    pub fn paths(&self) -> Vec<Vec<&'a str>> {
-        self.item
-            .children
-            .iter()
-            .flat_map(Attribute::paths)
             .collect()
     }
 }
@@ -110,6 +107,7 @@ impl<'a> Attribute<'a> {
         let Some((name, rest)) = path.split_first() else {
             return self;
         };
+        self.is_plain = false;
         let at = self
             .children
             .iter()
@@ -124,14 +122,14 @@ impl<'a> Attribute<'a> {
         self.children[at].descend(rest)
     }
 
-    fn paths(&self) -> Vec<Vec<&'a str>> {
-        if self.holds_lines || !self.cells.is_empty() {
-            return vec![vec![self.name]];
-        }
-        self.children
-            .iter()
-            .flat_map(Self::paths)
-            .map(|rest| [vec![self.name], rest].concat())
-            .collect()
+    fn add(&mut self, cell: Cell<'a>) {
+        self.cells.push(cell);
+        let wants_a_list = self.cells.iter().any(|cell| cell.ty.element().is_some());
+        self.is_plain = self.children.is_empty() && !self.holds_lines && !wants_a_list;
+    }
+
+    #[inline(always)]
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        self.children.iter().find(|child| child.name == name)
     }
 }

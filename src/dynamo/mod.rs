@@ -1,5 +1,6 @@
 //! Reads from DynamoDB: each request metered, bounded in time and retried, and each page whole or not at all.
 
+mod cells;
 mod fault;
 mod layout;
 mod page;
@@ -19,6 +20,7 @@ use tokio::time::Instant;
 pub(crate) use layout::Layout;
 pub(crate) use page::Page;
 pub(crate) use reader::{Cursor, Reader};
+#[cfg(feature = "cli")]
 pub(crate) use request::from_json;
 
 pub use crate::budget::Limit;

@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 use jiter::{Jiter, JiterError, Peek};
 
+use super::cells::{Cells, Elements, Start};
 use super::layout::{Attribute, Layout};
 use crate::expr::Row;
 use crate::value::Value;
@@ -18,7 +19,8 @@ pub struct Page {
     pub lines: Vec<Value>,
     /// Where each item's lines end in `lines`, if lines are read.
     line_ends: Vec<usize>,
-    text_bytes: usize,
+    /// What its texts, long numbers and lists hold besides their cells.
+    pub(super) heap_bytes: usize,
     pub has_unreadable: bool,
     /// `LastEvaluatedKey`, or a batch's `UnprocessedKeys`.
     pub rest: Option<serde_json::Value>,
@@ -40,17 +42,19 @@ impl Page {
     pub fn decode(body: &[u8], layout: &Layout, zone: &TimeZone) -> Result<Self, Malformed> {
         let mut decoder = Decoder {
             json: Jiter::new(body),
-            layout,
-            zone,
-            page: Self::default(),
+            cells: Cells {
+                layout,
+                zone,
+                page: Self::default(),
+            },
         };
         decoder.response(body)?;
-        Ok(decoder.page)
+        Ok(decoder.cells.page)
     }
 
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
-        (self.items.len() + self.lines.len()) * size_of::<Value>() + self.text_bytes
+        (self.items.len() + self.lines.len()) * size_of::<Value>() + self.heap_bytes
     }
 
     /// The range of `lines` that holds one item's.
@@ -76,14 +80,6 @@ impl Page {
     }
 
     #[inline]
-    fn cell(&mut self, start: Start, at: usize) -> &mut Value {
-        match start {
-            Start::Item(start) => &mut self.items[start + at],
-            Start::Line(start) => &mut self.lines[start + at],
-        }
-    }
-
-    #[inline]
     pub fn row<'a>(&'a self, item: usize, layout: &'a Layout, zone: &'a TimeZone) -> Row<'a> {
         let cells = &self.items[item * layout.item_width..][..layout.item_width];
         Row::new(zone, &layout.places, cells)
@@ -93,16 +89,7 @@ impl Page {
 
 struct Decoder<'a> {
     json: Jiter<'a>,
-    layout: &'a Layout<'a>,
-    zone: &'a TimeZone,
-    page: Page,
-}
-
-/// The row being filled: an item or a line, by where its cells start.
-#[derive(Clone, Copy)]
-enum Start {
-    Item(usize),
-    Line(usize),
+    cells: Cells<'a>,
 }
 
 impl Decoder<'_> {
@@ -121,13 +108,13 @@ impl Decoder<'_> {
                 "LastEvaluatedKey" | "UnprocessedKeys" => {
                     let rest = self.small_value(body)?;
                     let has_keys = rest.as_object().is_some_and(|keys| !keys.is_empty());
-                    self.page.rest = has_keys.then_some(rest);
+                    self.cells.page.rest = has_keys.then_some(rest);
                 }
                 "ConsumedCapacity" => {
                     // A batch gives a list, with an entry for its one table.
                     let consumed = self.small_value(body)?;
                     let units = consumed.get(0).unwrap_or(&consumed)["CapacityUnits"].as_f64();
-                    self.page.units = units.unwrap_or(0.0).max(0.0);
+                    self.cells.page.units = units.unwrap_or(0.0).max(0.0);
                 }
                 _ => self.json.next_skip()?,
             }
@@ -136,10 +123,10 @@ impl Decoder<'_> {
         self.json.finish()?;
         match stated_count {
             // `Select=COUNT` gives no items.
-            Some(count) if self.layout.item_width == 0 && count <= MAX_ITEMS => {
-                self.page.count = count as usize
+            Some(count) if self.cells.layout.item_width == 0 && count <= MAX_ITEMS => {
+                self.cells.page.count = count as usize
             }
-            Some(count) if count == self.page.count as u64 => {}
+            Some(count) if count == self.cells.page.count as u64 => {}
             None if is_batch => {}
             _ => return Err(Malformed),
         }
@@ -163,31 +150,29 @@ impl Decoder<'_> {
     }
 
     fn items(&mut self) -> Result<(), Malformed> {
+        let layout = self.cells.layout;
         let mut next = self.json.next_array()?;
         while next.is_some() {
-            let start = self.page.items.len();
-            self.page
-                .items
-                .resize_with(start + self.layout.item_width, Value::default);
-            self.map(&self.layout.item, Start::Item(start))?;
-            if self.layout.lines_cell.is_some() {
-                self.page.line_ends.push(self.page.lines.len());
+            let start = self.cells.add_item();
+            self.map(&layout.item, start)?;
+            let page = &mut self.cells.page;
+            if layout.lines_cell.is_some() {
+                page.line_ends.push(page.lines.len());
             }
-            self.page.count += 1;
+            page.count += 1;
             next = self.json.array_step()?;
         }
         Ok(())
     }
 
     fn map(&mut self, parent: &Attribute, start: Start) -> Result<(), Malformed> {
-        let find = |name: &str| parent.children.iter().find(|child| child.name == name);
-        let mut next = self.json.next_object()?.map(find);
+        let mut next = self.json.next_object()?.map(|name| parent.child(name));
         while let Some(attribute) = next {
             match attribute {
                 Some(attribute) => self.attribute(attribute, start)?,
                 None => self.json.next_skip()?,
             }
-            next = self.json.next_key()?.map(find);
+            next = self.json.next_key()?.map(|name| parent.child(name));
         }
         Ok(())
     }
@@ -196,70 +181,76 @@ impl Decoder<'_> {
     #[inline]
     fn attribute(&mut self, attribute: &Attribute, start: Start) -> Result<(), Malformed> {
         match self.json.next_object_bytes()?.ok_or(Malformed)? {
+            b"S" | b"N" | b"BOOL" => {
+                let text = plain_text(&mut self.json)?;
+                self.cells.plain(attribute, start, text);
+            }
             b"NULL" => self.json.next_skip()?,
             b"M" => {
-                self.mark_own_cells_unreadable(attribute, start);
+                self.cells.mark_own_unreadable(attribute, start);
                 self.map(attribute, start)?;
             }
             b"L" if attribute.holds_lines && attribute.cells.is_empty() => self.lines()?,
-            b"S" | b"N" | b"BOOL"
-                if attribute.children.is_empty()
-                    && !attribute.holds_lines
-                    && !attribute.cells.is_empty() =>
-            {
-                let text = match self.json.peek()? {
-                    Peek::String => self.json.known_str()?,
-                    peek if self.json.known_bool(peek)? => "true",
-                    _ => "false",
-                };
-                for cell in &attribute.cells {
-                    let value = cell.stored.read(text, cell.ty, self.zone);
-                    if let Value::Text(text) = &value {
-                        self.page.text_bytes += text.len();
-                    }
-                    self.page.has_unreadable |= matches!(value, Value::Unreadable);
-                    *self.page.cell(start, cell.at) = value;
-                }
+            b"L" | b"SS" | b"NS" => {
+                let elements = self.elements()?;
+                self.cells.list(attribute, start, &elements);
             }
             _ => {
                 self.json.next_skip()?;
-                self.mark_all_cells_unreadable(attribute, start);
+                self.cells.mark_all_unreadable(attribute, start);
             }
         }
-        if self.json.next_key_bytes()?.is_some() {
-            Err(Malformed)
-        } else {
-            Ok(())
+        self.end_of_attribute()
+    }
+
+    #[inline(always)]
+    fn end_of_attribute(&mut self) -> Result<(), Malformed> {
+        match self.json.next_key_bytes()? {
+            Some(_) => Err(Malformed),
+            None => Ok(()),
         }
     }
 
     fn lines(&mut self) -> Result<(), Malformed> {
         let mut next = self.json.next_array()?;
         while next.is_some() {
-            let start = self.page.lines.len();
-            self.page
-                .lines
-                .resize_with(start + self.layout.line_width, Value::default);
-            self.attribute(&self.layout.line, Start::Line(start))?;
+            let start = self.cells.add_line();
+            self.attribute(&self.cells.layout.line, start)?;
             next = self.json.array_step()?;
         }
         Ok(())
     }
 
-    /// The attribute is a map, where a plain value or a list of lines was expected.
-    fn mark_own_cells_unreadable(&mut self, attribute: &Attribute, start: Start) {
-        let lines_cell = self.layout.lines_cell.filter(|_| attribute.holds_lines);
-        for at in attribute.cells.iter().map(|cell| cell.at).chain(lines_cell) {
-            *self.page.cell(start, at) = Value::Unreadable;
-            self.page.has_unreadable = true;
+    /// A set holds bare texts, and a list holds attributes.
+    #[inline(never)]
+    fn elements(&mut self) -> Result<Elements, Malformed> {
+        let mut texts = Vec::new();
+        let mut are_plain = true;
+        let mut next = self.json.next_array()?;
+        while let Some(peek) = next {
+            if peek == Peek::String {
+                texts.push(self.json.known_str()?.into());
+            } else {
+                match self.json.next_object_bytes()?.ok_or(Malformed)? {
+                    b"S" | b"N" | b"BOOL" => texts.push(plain_text(&mut self.json)?.into()),
+                    tag => {
+                        are_plain &= tag == b"NULL";
+                        self.json.next_skip()?;
+                    }
+                }
+                self.end_of_attribute()?;
+            }
+            next = self.json.array_step()?;
         }
+        Ok(are_plain.then_some(texts))
     }
+}
 
-    /// The attribute has a shape from which nothing can be read.
-    fn mark_all_cells_unreadable(&mut self, attribute: &Attribute, start: Start) {
-        self.mark_own_cells_unreadable(attribute, start);
-        for child in &attribute.children {
-            self.mark_all_cells_unreadable(child, start);
-        }
-    }
+#[inline(always)]
+fn plain_text<'j>(json: &'j mut Jiter) -> Result<&'j str, JiterError> {
+    Ok(match json.peek()? {
+        Peek::String => json.known_str()?,
+        peek if json.known_bool(peek)? => "true",
+        _ => "false",
+    })
 }

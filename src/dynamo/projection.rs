@@ -1,4 +1,4 @@
-//! Proves that an attribute which no item had is not simply missing from the index.
+//! What a table's description tells: its size, and which attributes an index holds.
 //!
 //! DynamoDB is reported to refuse a read that names an attribute its index lacks, but does not promise to, and
 //! emulators leave it out in silence. A sum would then be 0.
@@ -25,18 +25,26 @@ impl Reader<'_> {
         index: &str,
         attributes: &[&'n str],
     ) -> Result<Option<&'n str>, Stop> {
-        let known = lock(&self.dynamo.descriptions.0).get(table).cloned();
-        let description = match known {
-            Some(description) => description,
-            None => self.describe(table).await?,
-        };
+        let description = self.description(table).await?;
         Ok(attributes
             .iter()
             .copied()
             .find(|attribute| !holds(&description, index, attribute)))
     }
 
-    async fn describe(&self, table: &str) -> Result<TableDescription, Stop> {
+    /// What DynamoDB last reckoned a table to hold, which it does about every six hours; `None` if that is nothing.
+    pub async fn table_bytes(&self, table: &str) -> Option<i64> {
+        self.description(table)
+            .await
+            .ok()?
+            .table_size_bytes
+            .filter(|bytes| *bytes > 0)
+    }
+
+    async fn description(&self, table: &str) -> Result<TableDescription, Stop> {
+        if let Some(known) = lock(&self.dynamo.descriptions.0).get(table) {
+            return Ok(known.clone());
+        }
         let attempt = || {
             answer_to(async {
                 let output =

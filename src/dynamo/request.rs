@@ -119,12 +119,12 @@ impl Placeholders {
 
     /// `None` if no attribute is wanted.
     fn projection(&mut self, layout: &Layout) -> Option<String> {
-        let mut paths = Vec::new();
-        for path in layout.paths() {
-            let names: Vec<String> = path.into_iter().map(|name| self.name(name)).collect();
-            paths.push(names.join("."));
-        }
-        (!paths.is_empty()).then(|| paths.join(","))
+        let names: Vec<String> = layout
+            .top_level_attributes()
+            .into_iter()
+            .map(|name| self.name(name))
+            .collect();
+        (!names.is_empty()).then(|| names.join(","))
     }
 
     fn key_condition(&mut self, condition: &KeyCondition) -> String {

@@ -16,6 +16,7 @@ use crate::value::{
 
 /// The most moments that are tried, which is ten years at twice an hour.
 const MAX_MOMENTS: usize = 180_000;
+const LONGEST_BUCKET_DAYS: Day = 366;
 const MOMENTS_A_DAY: usize = 48;
 const INSTANT: SignedDuration = SignedDuration::from_nanos(1);
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -151,7 +152,7 @@ impl<'l> Buckets<'l> {
         Ok(Some(self.trimmed(buckets, groups)))
     }
 
-    /// Drops the empty hours that a whole first or last day adds at an open end.
+    /// Drops the empty buckets at an open end.
     fn trimmed(&self, mut buckets: IndexSet<Vec<Value>>, groups: &Groups) -> IndexSet<Vec<Value>> {
         if self.has_both_ends() {
             return buckets;
@@ -193,6 +194,8 @@ impl<'l> Buckets<'l> {
         let Some(mut series) = Days::from_iter(seen).hull() else {
             return Some(Days::default());
         };
+        // A bucket is named for its first day, which the filter may leave out. Later ones are trimmed off again.
+        series.last = LAST_DAY.min(series.last + LONGEST_BUCKET_DAYS);
         if self.days.has_start() {
             series.first = FIRST_DAY;
         }
@@ -242,11 +245,7 @@ impl<'l> Buckets<'l> {
         let first_date = facts.dataset.first_date.map(day_of);
         let mut row = facts.suppose();
         let mut clipped = Vec::new();
-        for key in self
-            .keys
-            .iter()
-            .filter(|key| self.has_both_ends() && is_period(&key.of_fields))
-        {
+        for key in self.keys.iter().filter(|key| is_period(&key.of_fields)) {
             let mut value_at =
                 |instant| row.set_moment(self.calendar, instant).value(&key.of_fields);
             for &range in self.days.ranges() {
@@ -254,7 +253,10 @@ impl<'l> Buckets<'l> {
                     Some(time) => facts.instants(time, range),
                     None => range.instants(facts.zone),
                 };
-                for (inside, outside) in [(start, start - INSTANT), (end, end + INSTANT)] {
+                // An open end cuts no period.
+                let at_start = (range.first != FIRST_DAY).then(|| (start, start - INSTANT));
+                let at_end = (range.last != LAST_DAY).then(|| (end, end + INSTANT));
+                for (inside, outside) in at_start.into_iter().chain(at_end) {
                     if let Some(value) =
                         value_at(inside).filter(|value| Some(value) == value_at(outside).as_ref())
                     {

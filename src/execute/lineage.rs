@@ -77,7 +77,10 @@ impl<'a> Lineage<'a> {
         };
         match &self.inputs {
             Some(inputs) => inputs[column].is_closed,
-            None => !self.query.dataset().columns[column].values.is_empty(),
+            None => {
+                let column = &self.query.dataset().columns[column];
+                column.is_closed && !column.values.is_empty()
+            }
         }
     }
 }

@@ -17,11 +17,12 @@ mod window;
 pub(crate) use table::{Column, Remarks, Table};
 
 use crate::budget::Workspace;
-use crate::coverage::Coverage;
+use crate::coverage::{Coverage, Reason, Shortfall};
 pub use crate::failure::Failure;
 use crate::partial::{Figures, FirstRows};
-use crate::query::{Query, Shape};
+use crate::query::{Expiry, Query, Shape};
 use crate::source::{Reading, Source};
+use crate::value::date_of;
 use table::Rows;
 
 /// One query on its way from partial figures to a table.
@@ -38,6 +39,13 @@ pub(crate) async fn run(
     source: &dyn Source,
     workspace: &Workspace,
 ) -> Result<Table, Failure> {
+    if let Some(expiry) = query
+        .expiry
+        .as_ref()
+        .filter(|expiry| expiry.days_kept().is_empty())
+    {
+        return Err(Failure::stopped(expired(expiry), ""));
+    }
     let Reading {
         partial,
         coverage,
@@ -52,6 +60,12 @@ pub(crate) async fn run(
         remarks: Remarks::default(),
     };
     finisher.check_literals(literals).await?;
+    if let Some(expiry) = &query.expiry {
+        finisher
+            .coverage
+            .widen_need(expiry.calendar, &expiry.asked, expiry.days_kept());
+        finisher.coverage.blame(expired(expiry));
+    }
     if partial.left_out > 0 {
         finisher
             .remarks
@@ -74,6 +88,14 @@ pub(crate) async fn run(
         report,
         finisher.remarks,
     ))
+}
+
+fn expired(expiry: &Expiry) -> Shortfall {
+    let first = date_of(expiry.kept.days.first);
+    Shortfall::new(
+        Reason::Expired,
+        format!("Rows from before {first} have expired, so nothing is known of those days."),
+    )
 }
 
 impl Finisher<'_> {

@@ -57,6 +57,13 @@ pub enum WindowFunction {
     },
 }
 
+impl Function {
+    /// Whether it works on amounts in such a way that a repeated one changes the figure.
+    pub fn adds_up(&self) -> bool {
+        matches!(self, Self::Sum | Self::Avg | Self::Percentile(_))
+    }
+}
+
 impl Aggregate {
     /// All that it evaluates for each row.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {

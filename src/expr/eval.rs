@@ -189,6 +189,8 @@ impl Unary {
             (Self::Upper, Value::Text(text)) => Value::Text(text.to_uppercase()),
             (Self::Trim, Value::Text(text)) => Value::Text(text.trim_matches(' ').into()),
             (Self::Length, Value::Text(text)) => Value::integer(text.chars().count() as i64),
+            (Self::Length, Value::List(values)) => Value::integer(values.len() as i64),
+            (Self::Unnest, _) => value.clone(),
             (Self::Like(pattern), Value::Text(text)) => Value::Bool(pattern.matches(text)),
             (Self::Cast(ty), _) => cast(value, *ty, zone)?,
             (Self::Truncate(unit), _) => unit.truncate(value, zone)?,
@@ -229,7 +231,7 @@ impl Binary {
             Self::Divide => a.divided_by(b)?,
             Self::Remainder => a.remainder(b)?,
             Self::Round(mode) => Some(a.rounded(whole(b)?, mode)?),
-            Self::Concat | Self::Left | Self::Right => None,
+            Self::Concat | Self::Left | Self::Right | Self::Contains => None,
         };
         Ok(result.map_or(Value::Null, Value::Number))
     }
@@ -269,6 +271,10 @@ impl Binary {
                     Some(factor) => V::Interval(interval.times(&factor)?),
                     None => V::Null,
                 }
+            }
+            (Self::Contains, _, V::Null) => V::Null,
+            (Self::Contains, list, _) => {
+                V::Bool(matches!(list, V::List(values) if values.contains(b)))
             }
             (Self::Concat, V::Text(a), V::Text(b)) => {
                 require_short_text(a.len() + b.len())?;

@@ -74,6 +74,8 @@ pub enum Unary {
     ToChar(Format),
     AtZone(TimeZone),
     Like(Pattern),
+    /// A group key that stands for each value of a list in turn. It gives the list, which grouping then takes apart.
+    Unnest,
 }
 
 /// Functions of two values, which give null if either is null.
@@ -88,6 +90,8 @@ pub enum Binary {
     Concat,
     Left,
     Right,
+    /// Whether a list holds a value. A missing list holds none.
+    Contains,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -244,6 +248,10 @@ impl Expr {
             Self::Const(value) => 1 + value.heap_bytes() / BYTES_A_NODE,
             _ => 1 + self.children().iter().map(Self::size).sum::<usize>(),
         }
+    }
+
+    pub fn is_unnest(&self) -> bool {
+        matches!(self, Self::Unary(Unary::Unnest, _))
     }
 
     pub fn as_column(&self) -> Option<ColumnId> {

@@ -47,6 +47,7 @@ fn write(table: &Table) -> csv::Result<Vec<u8>> {
         csv.write_record(row.iter().map(|value| {
             match value {
                 Value::Text(text) => as_text(text),
+                Value::List(_) => as_text(&value.text(&table.zone).unwrap_or_default()),
                 // Excel reads neither the `T` nor an offset.
                 Value::Time(_) | Value::Wall(_) => value
                     .wall(&table.zone)

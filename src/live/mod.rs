@@ -31,6 +31,9 @@ use crate::source::{Literals, Reading, Source};
 use crate::value::Value;
 use schedule::Gathered;
 
+/// This many reads run at once, so they take no longer than asking for the table's size would.
+const FEW_READS: usize = 64;
+
 /// The live tables, as one call reads them.
 pub struct LiveTables<'a> {
     pub reader: Reader<'a>,
@@ -55,9 +58,23 @@ impl LiveTables<'_> {
         self.reader.spent()
     }
 
+    /// Each request costs something even if it finds nothing, so a small table is cheaper to scan than to ask often.
+    async fn cheapest<'q>(&self, prepared: Prepared<'q>) -> Result<Prepared<'q>, Failure> {
+        let Prepared { plan, storage, .. } = &prepared;
+        let is_worth_asking =
+            storage.may_scan && plan.reads.len() > FEW_READS && plan.order.is_none();
+        if is_worth_asking
+            && let Some(bytes) = self.reader.table_bytes(&storage.table).await
+            && plan.costs_more_than_a_scan(bytes)
+        {
+            return prepared.by_scan();
+        }
+        Ok(prepared)
+    }
+
     async fn read_query<'q>(&self, query: &'q Query<'q>) -> Result<Reading<'q>, Failure> {
         self.workspace.stopwatch.check()?;
-        let mut prepared = Prepared::new(query)?;
+        let mut prepared = self.cheapest(Prepared::new(query)?).await?;
         let report = prepared.report();
         let mut plan_room = self.workspace.memory.reservation();
         plan_room.grow(prepared.bytes())?;

@@ -61,6 +61,12 @@ impl<'a> Prepared<'a> {
         })
     }
 
+    pub(super) fn by_scan(self) -> Result<Self, Failure> {
+        Self::planned(self.query, self.facts, &Unlisted::default(), |_| {
+            Ok(Plan::scan())
+        })
+    }
+
     fn planned(
         query: &'a Query<'a>,
         facts: Facts<'a>,
@@ -197,12 +203,7 @@ fn layout<'a>(query: &'a Query, filter: &Expr, day_column: Option<ColumnId>) -> 
 /// What `dynask tool --explain` prints.
 impl fmt::Display for Prepared<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let attributes: Vec<String> = self
-            .layout
-            .paths()
-            .iter()
-            .map(|path| path.join("."))
-            .collect();
+        let attributes = self.layout.top_level_attributes();
         let attributes = if attributes.is_empty() {
             "none: a count".into()
         } else {

@@ -278,14 +278,14 @@ impl Surveyor<'_> {
         let mut shard_blanks = 0;
         for (piece, text) in blanks {
             let (name, is_usable) = match piece {
-                Piece::Field { column, .. } => {
+                Piece::Field { column, case, .. } => {
                     let field = &dataset.columns[*column];
                     let value = Value::parse(text, field.ty, row.zone);
-                    if field.values.is_empty()
-                        || value
-                            .as_ref()
-                            .is_some_and(|value| field.values.contains(value))
-                    {
+                    let spells_it = |listed: &Value| match (case, listed) {
+                        (Some(case), Value::Text(listed)) => case.apply(listed) == text,
+                        _ => Some(listed) == value.as_ref(),
+                    };
+                    if field.values.is_empty() || field.values.iter().any(spells_it) {
                         continue;
                     }
                     (

@@ -31,6 +31,8 @@ pub struct Groups<'a> {
     stage: &'a Stage,
     keys: Vec<&'a Expr>,
     aggregates: Vec<&'a Aggregate>,
+    /// The position of the key that is an `unnest`, if one is.
+    unnested: Option<usize>,
     table: HashTable<Entry>,
     /// Each group's keys, one group after another.
     key_values: Vec<Value>,
@@ -51,6 +53,7 @@ impl<'a> Groups<'a> {
             keys: stage.keys().collect(),
             missing: vec![Missing::default(); aggregates.len()],
             aggregates,
+            unnested: stage.keys().position(Expr::is_unnest),
             table: HashTable::new(),
             key_values: Vec::new(),
             accumulators: Vec::new(),
@@ -73,7 +76,37 @@ impl<'a> Groups<'a> {
 
     #[inline]
     pub fn add(&mut self, row: &Row) -> Result<(), Failure> {
-        let first = self.group_of(row)? * self.aggregates.len();
+        if let Some(at) = self.unnested {
+            return self.add_for_each_value(row, at);
+        }
+        let group = self.group_of(row)?;
+        self.add_to(group, row)
+    }
+
+    /// Adds the row once for each value of the list that is its key at position `at`.
+    #[inline(never)]
+    fn add_for_each_value(&mut self, row: &Row, at: usize) -> Result<(), Failure> {
+        let mut key: Vec<Value> = self
+            .keys
+            .iter()
+            .map(|expr| expr.owned(row))
+            .collect::<Result<_, _>>()?;
+        let Value::List(values) = std::mem::take(&mut key[at]) else {
+            return Ok(());
+        };
+        let steps_a_value = self.stage.row_expressions().map(Expr::size).sum();
+        for value in values.iter() {
+            row.spend(steps_a_value)?;
+            key[at] = value.clone();
+            let group = self.find_or_make(&key)?;
+            self.add_to(group, row)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_to(&mut self, group: usize, row: &Row) -> Result<(), Failure> {
+        let first = group * self.aggregates.len();
         for at in 0..self.aggregates.len() {
             match self.accumulators[first + at].update(self.aggregates[at], row)? {
                 Taken::Free => {}

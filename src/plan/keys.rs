@@ -49,6 +49,8 @@ pub struct Blanks {
     shards: Vec<u32>,
     /// What the partition key's clock shows.
     pub wall: DateTime,
+    /// Where the sort key holds epochs of several units, the `digits` of the one to range over.
+    epoch_digits: i64,
 }
 
 /// The days to which a read bounds the date or time in its sort key.
@@ -73,6 +75,11 @@ pub struct Walls {
 impl Blanks {
     pub fn with_value(mut self, column: ColumnId, value: Value) -> Self {
         self.values.push((column, value));
+        self
+    }
+
+    pub fn with_epoch_unit(mut self, digits: i64) -> Self {
+        self.epoch_digits = digits;
         self
     }
 
@@ -125,7 +132,9 @@ impl Blanks {
                 fixed.push(KeyValue::new(template, start).if_possible(MAX_SORT_BYTES)?);
                 continue;
             };
-            let range = match bound.and_then(|bound| ends(template, unknown, bound, facts)) {
+            let range = match bound
+                .and_then(|bound| ends(template, unknown, bound, self.epoch_digits, facts))
+            {
                 Some(Ends { low, high }) => Some(SortRange::Between {
                     low: KeyValue::new(template, format!("{start}{low}")),
                     high: KeyValue::new(template, format!("{start}{high}")),
@@ -150,9 +159,15 @@ impl Blanks {
     fn known_text(&self, piece: &Piece) -> Option<String> {
         match piece {
             Piece::Literal(text) => Some(text.clone()),
-            Piece::Field { column, width } => {
+            Piece::Field {
+                column,
+                width,
+                case,
+            } => {
                 let (_, value) = self.values.iter().find(|(known, _)| known == column)?;
-                Some(format!("{:0>width$}", value.text(&TimeZone::UTC)?.as_str()))
+                let text = value.text(&TimeZone::UTC)?;
+                let text = case.map_or(text.clone(), |case| case.apply(&text));
+                Some(format!("{:0>width$}", text.as_str()))
             }
             _ => None,
         }
@@ -186,7 +201,13 @@ impl KeyValue {
 }
 
 /// `None` unless `piece` is the bounded date or time, spelt so that it sorts as time does.
-fn ends(template: &Template, piece: &Piece, bound: TimeBound, facts: &Facts) -> Option<Ends> {
+fn ends(
+    template: &Template,
+    piece: &Piece,
+    bound: TimeBound,
+    epoch_digits: i64,
+    facts: &Facts,
+) -> Option<Ends> {
     let Piece::Moment { column, spelling } = piece else {
         return None;
     };
@@ -207,6 +228,17 @@ fn ends(template: &Template, piece: &Piece, bound: TimeBound, facts: &Facts) -> 
             }
         }
         Spelling::Epoch { digits } => epoch_ends(template, *digits, bound, facts)?,
+        Spelling::AnyEpoch if template.is_number => ends_within_unit(epoch_digits, bound, facts),
+        // As text, a count of seconds sorts among those of milliseconds, and the ranges would overlap.
+        Spelling::AnyEpoch => return None,
+        Spelling::Id(id) => {
+            let Instants { start, end } = facts.instants(*column, bound.days);
+            let after_end = end.checked_add(SignedDuration::from_secs(1)).unwrap_or(end);
+            Ends {
+                low: id.start_at(start),
+                high: id.start_at(after_end),
+            }
+        }
     };
     if !template.is_number {
         ends.high.push(LAST_CHARACTER);
@@ -214,13 +246,26 @@ fn ends(template: &Template, piece: &Piece, bound: TimeBound, facts: &Facts) -> 
     Some(ends)
 }
 
+fn epoch_count(instant: Timestamp, digits: i64) -> i64 {
+    instant
+        .as_microsecond()
+        .div_euclid(10i64.pow(6 - digits as u32))
+}
+
+/// The ends among the epochs of one unit. They stop short of the next unit's, so that no item is read twice.
+fn ends_within_unit(digits: i64, bound: TimeBound, facts: &Facts) -> Ends {
+    let Instants { start, end } = facts.instants(bound.column, bound.days);
+    let range = Spelling::epoch_range(digits);
+    let within = |count: i64| count.clamp(range.start, range.end - 1).to_string();
+    Ends {
+        low: within(epoch_count(start, digits)),
+        high: within(epoch_count(end, digits) + 1),
+    }
+}
+
 fn epoch_ends(template: &Template, digits: i64, bound: TimeBound, facts: &Facts) -> Option<Ends> {
     let Instants { start, end } = facts.instants(bound.column, bound.days);
-    let count = |instant: Timestamp| {
-        instant
-            .as_microsecond()
-            .div_euclid(10i64.pow(6 - digits as u32))
-    };
+    let count = |instant| epoch_count(instant, digits);
     let low = count(start).to_string();
     let high = (count(end) + 1).to_string();
     // As text, digits sort as numbers only among those of one length.

@@ -27,6 +27,7 @@ use crate::value::{Day, DayRange, Days, Value};
 /// More partitions than a question could read in its time.
 pub const MAX_PARTITIONS: usize = 20_000;
 const SCAN_SEGMENTS: u32 = 8;
+const BYTES_A_REQUEST: i64 = 4096;
 /// A printed plan shows this many of its reads.
 const READS_SHOWN: usize = 8;
 
@@ -126,7 +127,8 @@ pub fn plan<'a>(need: &Need<'a, '_>) -> Result<Plan<'a>, String> {
         Some(route) => Ok(reads::spell_out(route, need)),
         None if need.storage.may_scan => Ok(Plan::scan()),
         None => Err(format!(
-            "Nothing bounds this read of {}. It needs one of: {}.",
+            "Nothing bounds this read of {}. It needs one of: {}. Only the owner can allow more, with scan = true in the \
+             config.",
             need.facts.dataset.name,
             wants.join("; ")
         )),
@@ -145,7 +147,7 @@ impl Need<'_, '_> {
 }
 
 impl Plan<'_> {
-    fn scan() -> Self {
+    pub fn scan() -> Self {
         let segment = |number| Read {
             target: Target::Segment {
                 number,
@@ -174,6 +176,12 @@ impl Plan<'_> {
     /// The name to give DynamoDB; `None` for the table itself.
     pub fn index_name(&self) -> Option<&str> {
         self.index?.name.as_deref()
+    }
+
+    /// A request costs half a read unit at least, which is also the price of 4 KB. The table's size is hours old, so it is
+    /// taken to have doubled.
+    pub fn costs_more_than_a_scan(&self, table_bytes: i64) -> bool {
+        self.reads.len() as i64 > 2 * table_bytes / BYTES_A_REQUEST + i64::from(SCAN_SEGMENTS)
     }
 
     pub fn ends_today(&self) -> bool {

@@ -7,7 +7,7 @@ use super::clock::Period;
 use super::keys::{Blanks, KeyCondition, SortRange, TimeBound};
 use super::route::Route;
 use super::{Need, Plan, Read, Target};
-use crate::catalog::Shards;
+use crate::catalog::{Shards, Spelling};
 use crate::query::Facts;
 use crate::value::{Day, DayRange, Days, FIRST_DAY};
 
@@ -151,7 +151,7 @@ impl<'r> Speller<'r> {
         reads.into_iter().collect()
     }
 
-    /// Every way to take one value for each field and one number for each shard blank.
+    /// Every way to take one value for each field, one number for each shard blank, and one unit of an epoch.
     fn combinations(&self, shards: &[Shards]) -> Vec<Blanks> {
         let mut all = vec![Blanks::default()];
         for choice in &self.route.choices {
@@ -166,6 +166,16 @@ impl<'r> Speller<'r> {
         for range in shards {
             let extended = all.iter().flat_map(|blanks| {
                 (range.first..=range.last).map(|shard| blanks.clone().with_shard(shard))
+            });
+            all = extended.collect();
+        }
+        if self
+            .route
+            .sorted_by
+            .is_some_and(|sorted_by| *sorted_by.spelling == Spelling::AnyEpoch)
+        {
+            let extended = all.iter().flat_map(|blanks| {
+                Spelling::EPOCH_UNITS.map(|digits| blanks.clone().with_epoch_unit(digits))
             });
             all = extended.collect();
         }

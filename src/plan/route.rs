@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use super::clock::{Clock, Unlistable};
 use super::{Axis, Choice, MAX_PARTITIONS, Need, Order};
 use crate::bind::Binder;
-use crate::catalog::{ColumnId, Dataset, Index, Piece, Shards, Spelling};
+use crate::catalog::{Case, ColumnId, Dataset, Index, Piece, Shards, Spelling};
 use crate::expr::Expr;
 use crate::query::Facts;
 use crate::value::{Days, FIRST_DAY, LAST_DAY, Type, Value, day_of};
@@ -36,7 +36,7 @@ pub struct Route<'a> {
 #[derive(Clone, Copy)]
 pub struct SortedBy<'a> {
     pub column: ColumnId,
-    spelling: &'a Spelling,
+    pub spelling: &'a Spelling,
 }
 
 /// How much of a sort key a call can fill in.
@@ -72,7 +72,7 @@ impl<'a> Route<'a> {
         let axis = partition_axis.or(sort_axis);
         let choices = [partition_choices, prefix.choices].concat();
 
-        require_bound(index, &choices, axis.as_ref(), facts.dataset)?;
+        require_bound(index, &choices, axis.as_ref(), need)?;
         require_every_row(index, need)?;
         let route = Self {
             index,
@@ -122,7 +122,7 @@ pub fn has_choice(choices: &[Choice], column: ColumnId) -> bool {
 }
 
 /// The values to read for a field: those that the call names, or else those that the config lists.
-fn choice_for(column: ColumnId, need: &Need) -> Option<Choice> {
+fn choice_for(column: ColumnId, case: Option<Case>, need: &Need) -> Option<Choice> {
     if let Some(values) = need.facts.named_values(column) {
         return Some(Choice {
             column,
@@ -141,7 +141,12 @@ fn choice_for(column: ColumnId, need: &Need) -> Option<Choice> {
         .collect();
     Some(Choice {
         column,
-        values: need.facts.possible(column, &known),
+        // A key in one letter case does not show how its rows spell the value, so no filter can rule it out.
+        values: if case.is_some() {
+            known
+        } else {
+            need.facts.possible(column, &known)
+        },
         is_listed: true,
     })
 }
@@ -149,11 +154,12 @@ fn choice_for(column: ColumnId, need: &Need) -> Option<Choice> {
 fn partition_choices(index: &Index, need: &Need) -> Result<Vec<Choice>, Want> {
     let mut choices = Vec::new();
     for piece in index.partition_pieces() {
-        if let Piece::Field { column, .. } = *piece
+        if let Piece::Field { column, case, .. } = *piece
             && !has_choice(&choices, column)
         {
             choices.push(
-                choice_for(column, need).ok_or_else(|| want_value(column, need.facts.dataset))?,
+                choice_for(column, case, need)
+                    .ok_or_else(|| want_value(column, need.facts.dataset))?,
             );
         }
     }
@@ -178,7 +184,9 @@ fn days_to_list(clock: &Clock, need: &Need) -> Result<Axis, Want> {
     let asked = need.facts.days(calendar);
     let first = match dataset.first_date {
         _ if asked.has_start() => FIRST_DAY,
-        Some(first_date) if asked.has_end() => day_of(first_date),
+        Some(first_date) if asked.has_end() || reads_all_by_date(clock.column, need) => {
+            day_of(first_date)
+        }
         _ => return Err(want_dates(clock.column, dataset)),
     };
     if !asked.has_end() && dataset.may_lie_ahead(calendar) {
@@ -204,6 +212,13 @@ fn days_to_list(clock: &Clock, need: &Need) -> Result<Axis, Want> {
     })
 }
 
+/// Whether a call with no dates is read through the dataset's own date, from `first_date`. A scan is preferred where it
+/// is allowed, since it need not trust that day.
+fn reads_all_by_date(column: ColumnId, need: &Need) -> bool {
+    let dataset = need.facts.dataset;
+    dataset.first_date.is_some() && dataset.is_own_date(column) && !need.storage.may_scan
+}
+
 /// The days to which the call bounds the sort key, if it does. A range of keys may have open ends.
 fn days_to_range(sorted_by: SortedBy, facts: &Facts) -> Option<Axis> {
     let calendar = facts.dataset.calendar(sorted_by.column);
@@ -223,13 +238,13 @@ fn sort_prefix<'a>(index: &'a Index, partition_choices: &[Choice], need: &Need) 
         for (at, piece) in template.pieces.iter().enumerate() {
             match piece {
                 Piece::Literal(_) => {}
-                Piece::Field { column, .. } => {
+                Piece::Field { column, case, .. } => {
                     if has_choice(partition_choices, *column)
                         || has_choice(&prefix.choices, *column)
                     {
                         continue;
                     }
-                    match choice_for(*column, need) {
+                    match choice_for(*column, *case, need) {
                         Some(choice) if stay_apart(&choice.values, template.pieces.get(at + 1)) => {
                             prefix.choices.push(choice)
                         }
@@ -284,12 +299,16 @@ fn require_bound(
     index: &Index,
     choices: &[Choice],
     axis: Option<&Axis>,
-    dataset: &Dataset,
+    need: &Need,
 ) -> Result<(), Want> {
+    let dataset = need.facts.dataset;
     let names_a_value = choices.iter().any(|choice| !choice.is_listed);
     let has_first_day =
         axis.is_some_and(|axis| axis.days.has_start() || dataset.first_date.is_some());
-    if names_a_value || has_first_day || index.condition.is_some() {
+    let reads_all = index
+        .columns()
+        .any(|column| reads_all_by_date(column, need));
+    if names_a_value || has_first_day || reads_all || index.condition.is_some() {
         return Ok(());
     }
     for piece in index.sort_pieces().chain(index.partition_pieces()) {
@@ -369,6 +388,7 @@ fn own_order(index: &Index, SortedBy { column, spelling }: SortedBy, need: &Need
         Spelling::Pattern {
             zone: Some(zone), ..
         } if *zone != TimeZone::UTC => SignedDuration::from_hours(3),
+        Spelling::AnyEpoch => return None,
         // As text, epochs of different lengths are out of order.
         Spelling::Epoch { .. } if !is_number_key() => return None,
         // `00.5Z` sorts before `00Z`.

@@ -24,7 +24,7 @@ pub struct Access<'a> {
 pub struct View<'a> {
     pub dataset: &'a Dataset,
     confinement: Option<Confinement<'a>>,
-    kind_tests: Vec<(&'a KindTest, Pattern)>,
+    kind_tests: Vec<(&'a KindTest, Vec<Pattern>)>,
     /// Seconds since 1970, as a TTL attribute counts them.
     now: Number,
 }
@@ -93,7 +93,15 @@ impl<'a> Access<'a> {
             kind_tests: dataset
                 .kind_tests
                 .iter()
-                .map(|test| (test, Pattern::of_stretches(&test.stretches)))
+                .map(|test| {
+                    (
+                        test,
+                        test.patterns
+                            .iter()
+                            .map(|texts| Pattern::of_stretches(texts))
+                            .collect(),
+                    )
+                })
                 .collect(),
             now: self.now.as_second().into(),
         }
@@ -130,9 +138,9 @@ impl View<'_> {
 
     #[inline]
     fn is_of_kind(&self, row: &Row) -> bool {
-        self.kind_tests.iter().all(|(test, pattern)| {
+        self.kind_tests.iter().all(|(test, patterns)| {
             let fits =
-                matches!(row.column(test.column), Value::Text(text) if pattern.matches(text));
+                matches!(row.column(test.column), Value::Text(text) if patterns.iter().any(|pattern| pattern.matches(text)));
             fits == test.must_fit
         })
     }

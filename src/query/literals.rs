@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::catalog::Dataset;
-use crate::expr::{Comparison, Expr, Pattern, Row, Unary};
+use crate::expr::{Binary, Comparison, Expr, Pattern, Row, Unary};
 use crate::hint;
 use crate::value::Value;
 
@@ -51,6 +51,11 @@ impl Watch {
         for node in expr.nodes() {
             let (subject, values, pattern) = match node {
                 Expr::Compare(Comparison::Eq | Comparison::Ne, sides)
+                    if let Expr::Const(value @ Value::Text(_)) = &sides[1] =>
+                {
+                    (&sides[0], std::slice::from_ref(value), None)
+                }
+                Expr::Binary(Binary::Contains, sides)
                     if let Expr::Const(value @ Value::Text(_)) = &sides[1] =>
                 {
                     (&sides[0], std::slice::from_ref(value), None)
@@ -121,7 +126,14 @@ impl Watch {
     }
 
     pub fn observe_value(&mut self, value: &Value) {
-        let Value::Text(text) = value else { return };
+        match value {
+            Value::Text(text) => self.observe_text(text),
+            Value::List(values) => values.iter().for_each(|value| self.observe_value(value)),
+            _ => {}
+        }
+    }
+
+    fn observe_text(&mut self, text: &CompactString) {
         self.patterns.retain_mut(|pattern| {
             if pattern.loose.matches(text) && pattern.near.as_ref().is_none_or(|near| text < near) {
                 pattern.near = Some(text.clone());

@@ -8,6 +8,7 @@ mod claims;
 mod facts;
 mod hypothesis;
 mod literals;
+mod retention;
 
 use jiff::tz::TimeZone;
 
@@ -15,6 +16,7 @@ pub use access::{Access, View};
 pub use claims::Claims;
 pub use facts::Facts;
 pub use literals::Watch;
+pub use retention::Expiry;
 
 use crate::catalog::{ColumnId, Dataset, Origin};
 use crate::expr::{Comparison, Expr, Output, SortKey, Stage, Unary};
@@ -27,6 +29,8 @@ pub struct Query<'a> {
     /// The call's `where` and its field parameters.
     pub filter: Expr,
     pub shape: Shape,
+    /// It asks for days that have expired. The filter then keeps to the others.
+    pub expiry: Option<Expiry>,
 }
 
 /// A call's `from` and `to`, and the date that they refer to.
@@ -75,13 +79,21 @@ impl<'a> Query<'a> {
         filter: Expr,
         shape: Shape,
     ) -> Self {
-        Self {
+        let mut query = Self {
             access,
             view: access.view(dataset),
             dates,
             filter,
             shape,
+            expiry: None,
+        };
+        if dataset.retention_days.is_some()
+            && let Some(expiry) = Expiry::of(&query.facts(), access.today())
+        {
+            query.filter = Expr::all([query.filter, expiry.kept.condition(dataset)]);
+            query.expiry = Some(expiry);
         }
+        query
     }
 
     pub fn access(&self) -> &'a Access<'a> {

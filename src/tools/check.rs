@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::currency;
 use super::dataset::{DatasetTool, Kind, date_fields};
 use crate::bind::{Binder, LimitByText, ListColumns, StageText};
 use crate::catalog::{ColumnId, Dataset};
@@ -54,7 +55,9 @@ pub fn query<'a>(
         Kind::Query => Shape::List(checker.list(&input)?),
         Kind::Aggregate => Shape::Groups(checker.steps(input)?),
     };
-    Ok(Query::new(access, dataset, dates, filter, shape))
+    let query = Query::new(access, dataset, dates, filter, shape);
+    currency::check(&query)?;
+    Ok(query)
 }
 
 fn date_field(input: &Input, dataset: &Dataset) -> Checked<Option<ColumnId>> {

@@ -8,6 +8,8 @@ use super::check::RowLimits;
 use super::dataset::{DatasetTool, Kind, ToolParameter, date_fields};
 use crate::catalog::{Catalog, ColumnId, Dataset, Definition, Field, Index, Template};
 
+const WHOLE: &str = "It can be read whole: for all time, give no dates.";
+
 /// A tool as the Messages API describes one.
 #[derive(Clone, Debug, Serialize)]
 pub struct Spec {
@@ -94,6 +96,7 @@ impl Describer<'_> {
             let names: Vec<&str> = of_lines.map(|(name, _)| name.as_str()).collect();
             lines.push(format!("Inside any_line: {}.", names.join(", ")));
         }
+        lines.extend(self.start_of_data());
         lines.push(self.bounds());
         lines.join("\n")
     }
@@ -127,6 +130,11 @@ impl Describer<'_> {
         if let Definition::Computed(formula) = &field.definition {
             about += &format!(" = {}", formula.text);
         }
+        if let Definition::Column { column, .. } = field.definition
+            && let Some(currency) = self.dataset.columns[column].currency
+        {
+            about += &format!(", in the row's {}", self.dataset.columns[currency].name);
+        }
         if let Some(description) = &field.description {
             about += &format!(": {}", description.trim_end_matches('.'));
         }
@@ -144,13 +152,31 @@ impl Describer<'_> {
             .collect()
     }
 
+    fn start_of_data(&self) -> Option<String> {
+        match (self.dataset.retention_days, self.dataset.first_date) {
+            (Some(days), _) => Some(format!(
+                "Only the last {days} days are kept, today included."
+            )),
+            (None, Some(first)) => Some(format!("The data starts on {first}.")),
+            (None, None) => None,
+        }
+    }
+
     fn bounds(&self) -> String {
         let storage = self.catalog.storage(self.dataset);
         if storage.may_scan {
-            return "It can be read whole.".into();
+            return WHOLE.into();
         }
         let each = storage.indexes.iter().map(|index| self.bound_of(index));
         let bounds: IndexSet<String> = each.filter(|bound| !bound.is_empty()).collect();
+        let is_by_own_date = |bound: &String| {
+            self.dataset
+                .stored_field(bound)
+                .is_ok_and(|column| self.dataset.is_own_date(column))
+        };
+        if self.dataset.first_date.is_some() && bounds.iter().any(is_by_own_date) {
+            return WHOLE.into();
+        }
         format!(
             "A read must be bounded by one of: {}.",
             Vec::from_iter(bounds).join("; ")

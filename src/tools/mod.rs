@@ -1,6 +1,7 @@
 //! The tools that Claude can call: two for each dataset, and any written by hand.
 
 mod check;
+mod currency;
 mod dataset;
 mod describe;
 mod evidence;

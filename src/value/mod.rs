@@ -5,6 +5,8 @@ mod interval;
 mod measure;
 mod number;
 
+use std::sync::Arc;
+
 use compact_str::{CompactString, ToCompactString};
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
@@ -32,6 +34,9 @@ pub enum Type {
     /// A time of day: `time`.
     Clock,
     Interval,
+    /// A set or list of texts.
+    Texts,
+    Numbers,
     /// The type of a bare `null`.
     Null,
 }
@@ -46,6 +51,17 @@ impl Type {
             Self::Time | Self::Wall => "time",
             Self::Clock => "clock",
             Self::Interval => "interval",
+            Self::Texts => "text[]",
+            Self::Numbers => "number[]",
+        }
+    }
+
+    /// The type of a list's values; `None` for any other type.
+    pub fn element(self) -> Option<Self> {
+        match self {
+            Self::Texts => Some(Self::Text),
+            Self::Numbers => Some(Self::Number),
+            _ => None,
         }
     }
 
@@ -66,6 +82,8 @@ pub enum Value {
     Wall(DateTime),
     Clock(Time),
     Interval(Interval),
+    /// Texts or numbers, none of them null.
+    List(Arc<[Value]>),
     #[default]
     Null,
     /// A stored value that is not of its field's type. It is counted, and expressions see it as null.
@@ -101,6 +119,7 @@ impl Value {
         match self {
             Self::Text(text) if text.is_heap_allocated() => text.capacity() + ALLOCATION_BYTES,
             Self::Number(number) => number.heap_bytes(),
+            Self::List(values) => bytes_of(values) + ALLOCATION_BYTES,
             _ => 0,
         }
     }
@@ -117,6 +136,7 @@ impl Value {
             Type::Wall => Self::Wall(trimmed.parse().ok()?),
             Type::Clock => Self::Clock(parse_clock(trimmed)?),
             Type::Interval => Self::Interval(Interval::parse(text)?),
+            Type::Texts | Type::Numbers => return None,
         })
     }
 
@@ -133,6 +153,10 @@ impl Value {
             Self::Wall(wall) => wall.to_compact_string(),
             Self::Clock(clock) => clock.to_compact_string(),
             Self::Interval(interval) => interval.to_compact_string(),
+            Self::List(values) => {
+                let texts: Vec<_> = values.iter().filter_map(|value| value.text(zone)).collect();
+                texts.join(", ").into()
+            }
             Self::Null | Self::Unreadable => return None,
         })
     }

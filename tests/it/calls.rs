@@ -31,7 +31,7 @@ async fn accepts_the_spellings_that_a_model_tries() {
 #[tokio::test]
 async fn a_wrong_call_is_refused_before_any_read() {
     let world = World::shop();
-    let refusals: [(&str, Json, &[&str]); 13] = [
+    let refusals: [(&str, Json, &[&str]); 12] = [
         (
             "query_orders",
             json!({"date": "2026-02-30"}),
@@ -51,11 +51,6 @@ async fn a_wrong_call_is_refused_before_any_read() {
             "query_orders",
             december(json!({"fields": ["card_token"]})),
             &["No field is named `card_token`"],
-        ),
-        (
-            "query_orders",
-            json!({"where": "total > 5"}),
-            &["`from` and `to`", "customer_id"],
         ),
         (
             "query_orders",

@@ -432,7 +432,11 @@ async fn mcp_lists_read_only_tools_and_calls_them() {
         world.result("aggregate_orders", day()).await.to_string()
     );
     assert_eq!(
-        rpc("tools/call", json!({"name": "aggregate_orders"})).await["isError"],
+        rpc(
+            "tools/call",
+            json!({"name": "aggregate_orders", "arguments": {"where": "colour = 1"}})
+        )
+        .await["isError"],
         true
     );
 }

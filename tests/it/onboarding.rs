@@ -9,11 +9,26 @@ use crate::support::model::Model;
 use crate::support::tables::{load, must, post};
 use crate::support::{World, assert_has, run, saved, shop};
 
-fn init(tables: &[&str], more: &[&str]) -> (String, String) {
+pub fn init(tables: &[&str], more: &[&str]) -> (String, String) {
+    init_in("Asia/Tokyo", tables, more)
+}
+
+/// The config with each `confirm` line deleted, which accepts what it says.
+pub fn accepted(config: &str) -> String {
+    Vec::from_iter(
+        config
+            .lines()
+            .filter(|line| !line.starts_with("confirm = ")),
+    )
+    .join("\n")
+}
+
+/// The config, and what was said beside it.
+pub fn init_in(zone: &str, tables: &[&str], more: &[&str]) -> (String, String) {
     let tables = tables.iter().flat_map(|table| ["--table", table]);
     let (code, config, remarks) = run(
         &Vec::from_iter(
-            ["init", "--timezone", "Asia/Tokyo"]
+            ["init", "--timezone", zone]
                 .into_iter()
                 .chain(tables)
                 .chain(more.iter().copied()),
@@ -24,7 +39,7 @@ fn init(tables: &[&str], more: &[&str]) -> (String, String) {
     (config, remarks)
 }
 
-fn check(config: &str) -> (i32, String) {
+pub fn check(config: &str) -> (i32, String) {
     let url = std::sync::Arc::new(Model::default()).serve();
     let (code, report, errors) = run(
         &["check", "--config", &saved(config)],
@@ -41,11 +56,19 @@ async fn inits_config_gives_the_right_figures_unedited() {
     for shape in shapes().iter().filter(|shape| shape.is_inferable) {
         let (config, _) = init(&[shape.name], &[]);
         let dataset = if shape.name == "single_table" {
-            "order"
+            "orders"
         } else {
             shape.name
         };
-        assert_agrees(&World::new(&config, &[]), dataset, 1000..1003, &config).await;
+        let is_asked = ["no_zone", "single_table"].contains(&shape.name);
+        assert_eq!(config.contains("confirm = "), is_asked, "{config}");
+        assert_agrees(
+            &World::new(&accepted(&config), &[]),
+            dataset,
+            1000..1003,
+            &config,
+        )
+        .await;
     }
 }
 
@@ -53,6 +76,7 @@ async fn inits_config_gives_the_right_figures_unedited() {
 async fn init_finds_lines_and_links_and_leaves_private_attributes_out() {
     shop::config();
     let (config, _) = init(&["TestOrders", "TestCustomers", "TestProducts"], &[]);
+    let config = accepted(&config);
     assert_has(
         &config,
         &[
@@ -88,13 +112,17 @@ fn what_a_sample_cannot_prove_is_left_to_confirm() {
     assert_has(&remarks, &["a sample of", "`confirm`"]);
     assert_has(
         &settings::load(&config, "a").unwrap_err(),
-        &["Confirm this about Index", "its shards are 0..2"],
+        &[
+            "Confirm this about large",
+            "Index holds every one, under {day}#{0..2}",
+            "none is dated before 2026-12-01",
+        ],
     );
-    settings::load(&config.replace("confirm = ", "# confirm = "), "a").unwrap();
+    settings::load(&accepted(&config), "a").unwrap();
 }
 
 #[test]
-fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
+fn init_tells_of_ttl_capacity_and_sparse_indexes() {
     let mut schema = table_schema("Provisioned", "id", &[("Open", "gpk")]);
     let capacity = json!({"ReadCapacityUnits": 200, "WriteCapacityUnits": 200});
     (schema["BillingMode"], schema["ProvisionedThroughput"]) =
@@ -106,7 +134,7 @@ fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
         "UpdateTimeToLive",
         &json!({"TableName": "Provisioned", "TimeToLiveSpecification": {"Enabled": true, "AttributeName": "expires"}}),
     );
-    let (config, remarks) = init(&["Provisioned"], &[]);
+    let (config, _) = init(&["Provisioned"], &[]);
     assert_has(
         &config,
         &[
@@ -114,10 +142,6 @@ fn init_tells_of_ttl_capacity_sparse_indexes_and_a_missing_date_index() {
             "read_units_per_second = 50.0",
             "where = \"status in ('open')\"",
         ],
-    );
-    assert_has(
-        &remarks,
-        &["aws dynamodb update-table --table-name Provisioned"],
     );
     assert_eq!(check(&config).0, 0);
     assert_has(
@@ -228,8 +252,8 @@ async fn lines_keyed_under_their_order_are_not_counted_as_orders() {
         table_schema("Nested", "PK/SK", &[]),
         &Vec::from_iter(keys.map(|key| json!({"PK": "CUSTOMER#77", "SK": key, "amount": 1}))),
     );
-    let world = World::new(&init(&["Nested"], &[]).0, &[]);
-    for (tool, count) in [("aggregate_order", 3), ("aggregate_line", 6)] {
+    let world = World::new(&accepted(&init(&["Nested"], &[]).0), &[]);
+    for (tool, count) in [("aggregate_orders", 3), ("aggregate_lines", 6)] {
         assert_eq!(
             world
                 .rows(tool, json!({"where": "customer_id = '77'"}))
@@ -239,32 +263,72 @@ async fn lines_keyed_under_their_order_are_not_counted_as_orders() {
     }
 }
 
-#[test]
-fn a_key_of_mixed_spellings_or_unseen_partitions_is_left_to_confirm() {
-    let time = |n: u32| {
-        format!(
-            "2026-12-01{}10:{:02}:00Z",
-            if n == 7 { ' ' } else { 'T' },
-            n % 60
-        )
-    };
+#[tokio::test]
+async fn a_sort_key_of_mixed_spellings_narrows_no_read() {
+    let time = |n: u32| format!("2026-12-01{}10:{n:02}:00Z", if n == 7 { ' ' } else { 'T' });
+    let items = (0..50).map(|n| json!({"id": format!("a{n}"), "gpk": "ALL", "at": time(n)}));
     load(
         table_schema("Mixed", "id", &[("Index", "gpk/at")]),
-        &Vec::from_iter(
-            (0..50).map(|n| json!({"id": format!("a{n}"), "gpk": "ALL", "at": time(n)})),
-        ),
+        &Vec::from_iter(items),
     );
+    let (config, remarks) = init(&["Mixed"], &[]);
+    assert_has(&remarks, &["Give all keys one spelling"]);
+    let input = json!({"where": "at >= '2026-12-01 19:00'"});
+    assert_eq!(
+        World::new(&config, &[])
+            .rows("aggregate_mixed", input)
+            .await,
+        json!([[50]])
+    );
+}
+
+#[test]
+fn a_large_table_with_no_date_index_is_told_how_to_get_one() {
+    let items = (0..3000).map(|n| json!({"id": format!("a{n}"), "day": "2026-12-01"}));
+    // With so little capacity, a scan would take much of a question's time.
+    let mut schema = table_schema("Undated", "id", &[]);
+    schema["BillingMode"] = "PROVISIONED".into();
+    schema["ProvisionedThroughput"] = json!({"ReadCapacityUnits": 4, "WriteCapacityUnits": 1000});
+    load(schema, &Vec::from_iter(items));
+    let (config, remarks) = init(&["Undated"], &[]);
     assert_has(
-        &settings::load(&init(&["Mixed"], &[]).0, "a").unwrap_err(),
-        &["one spelling"],
+        &remarks,
+        &[
+            "aws dynamodb update-table --table-name Undated",
+            "scan = true",
+        ],
     );
-    let item = |n: u32| json!({"PK": format!("TENANT#{}", ["acme", "bolt"][n as usize % 2]), "SK": format!("{}#{n}", time(0))});
+    let (code, report) = check(&accepted(&config));
+    assert_eq!(code, 1);
+    assert_has(
+        &report,
+        &[
+            "No question by date alone",
+            "scan = true",
+            "aggregate_undated {\"where\":\"id = 'a",
+        ],
+    );
+    let (code, report) = check(&accepted(&config).replace("# scan", "scan"));
+    assert!(
+        code == 0 && report.contains("scans the whole table") && !report.contains("days fit"),
+        "{report}"
+    );
+}
+
+#[test]
+fn check_traces_every_item_and_holds_the_first_date() {
+    let item = |n: u32| json!({"id": format!("{n:04}"), "day": "2026-12-01", "gpk": format!("2026-12-01#{}", if n == 745 { 7 } else { n % 2 })});
     load(
-        table_schema("Tenants", "PK/SK", &[]),
-        &Vec::from_iter((0..2000).map(item)),
+        table_schema("OneStray", "id", &[("Index", "gpk")]),
+        &Vec::from_iter((0..1200).map(item)),
     );
+    let config = "timezone = 'UTC'\n[datasets.rows]\ntable = 'OneStray'\ndate_field = 'day'\nfirst_date = 2026-12-02\n\
+        fields.day.type = 'date'\nindexes = [{ name = 'Index', partition.gpk = '{day}#{0..1}' }]";
     assert_has(
-        &settings::load(&init(&["Tenants"], &["--max-read-units", "1"]).0, "a").unwrap_err(),
-        &["tenant_id has only the values listed"],
+        &check(config).1,
+        &[
+            "would miss the item keyed [\"2026-12-01#7\"]",
+            "Set first_date = 2026-12-01",
+        ],
     );
 }

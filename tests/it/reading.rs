@@ -53,10 +53,7 @@ async fn fetches_only_the_attributes_needed() {
         .values()
         .map(|name| name.as_str().unwrap())
         .collect();
-    assert_eq!(
-        names,
-        ["address", "prefecture", "total", "order_date"].into()
-    );
+    assert_eq!(names, ["address", "total", "order_date"].into());
 }
 
 #[tokio::test]

@@ -180,6 +180,7 @@ impl Written<'_> {
     }
 
     /// Whether it is itself the size of a change, as in "fell by 12%", "down $5" or "12%減".
+    #[cfg(feature = "cli")]
     pub fn is_size_of(&self, stems: &str) -> bool {
         let before = lower_end(
             self.before.trim_end_matches(words::CURRENCY_SIGNS),

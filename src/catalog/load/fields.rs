@@ -1,6 +1,7 @@
 //! Loads what every dataset has of its own: its name, fields and metrics.
 
 use super::{Entry, Loader, Loading};
+use crate::catalog::amount::AmountFormat;
 use crate::catalog::file::{self, Text};
 use crate::catalog::{Column, Dataset, Definition, Field, Origin, Spelling, Stored, zone_named};
 use crate::input;
@@ -25,10 +26,15 @@ impl Loader<'_> {
         for (name, field) in &raw.fields {
             self.add_field(dataset, name, field)?;
         }
-        // A date may name a time that stands after it in the file.
+        // A field may name another that stands after it in the file.
         for (name, field) in &raw.fields {
             if let Some(time) = &field.day_of {
                 self.pair_date_with_time(dataset, name, time)?;
+            }
+            if let Some(currency) = &field.currency {
+                let amount = self.at(name, dataset.stored_field(name.get_ref()))?;
+                dataset.columns[amount].currency =
+                    Some(self.at(currency, dataset.stored_field(currency.get_ref()))?);
             }
         }
         for (name, text) in &raw.metrics {
@@ -115,9 +121,9 @@ impl Loader<'_> {
         )?;
         if raw.parameter {
             self.require(
-                !raw.values.is_empty(),
+                !raw.values.is_empty() && raw.closed != Some(false),
                 place,
-                "A parameter needs its values = [...].",
+                "A parameter needs its values = [...], and they must be all there are.",
             )?;
             self.require(
                 name.is_ascii() && !input::is_parameter(name),
@@ -141,7 +147,9 @@ impl Loader<'_> {
             name,
             "Only a number takes a unit.",
         )?;
-        let measure = raw.unit.or(stored.cents.then_some(Measure::Money));
+        let measure = raw
+            .unit
+            .or((stored.cents || stored.amount.is_some()).then_some(Measure::Money));
         let origin = Origin::Stored(stored);
         let values = raw
             .values
@@ -152,6 +160,7 @@ impl Loader<'_> {
             per_line: dataset.is_lines(),
             values: self.at(name, values)?,
             measure,
+            is_closed: raw.closed != Some(false),
             required: raw.required == Some(true),
             may_lie_ahead: raw.future != Some(false),
             ..Column::new(name.get_ref(), ty, origin)
@@ -176,6 +185,13 @@ impl Loader<'_> {
         )?;
         stored.prefix = raw.prefix.clone().unwrap_or_default();
         stored.part = raw.part.map(|part| part.get() - 1);
+        stored.separator = raw.separator.unwrap_or(stored.separator);
+        self.require(
+            raw.case.is_none() || ty == Type::Text,
+            name,
+            "Only a text takes a case.",
+        )?;
+        stored.case = raw.case;
 
         self.require(
             raw.zone.is_none() || ty == Type::Time,
@@ -189,10 +205,16 @@ impl Loader<'_> {
         {
             written if ty.has_day() => stored.spelling = Some(self.spelling(name, written, raw)?),
             Some("cents") if ty == Type::Number => stored.cents = true,
+            Some(example)
+                if ty == Type::Number
+                    && let Some(format) = AmountFormat::from_example(example) =>
+            {
+                stored.amount = Some(format)
+            }
             Some(_) => {
                 return Err(self.error(
                     name,
-                    "stored is for dates and times, or \"cents\" for a number.",
+                    "stored is for dates and times. A number takes \"cents\", or the way it would write \"$1,200.50\".",
                 ));
             }
             None => {}

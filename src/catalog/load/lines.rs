@@ -51,6 +51,7 @@ fn has_settings_of_a_table(raw: &file::Dataset) -> bool {
         || raw.first_date.is_some()
         || raw.label.is_some()
         || raw.ttl.is_some()
+        || raw.retention_days.is_some()
         || raw.scope.is_some()
         || raw.scan
         || raw.probe

@@ -134,7 +134,7 @@ fn add_key_attribute(dataset: &mut Dataset, template: &Template) -> ColumnId {
     if stretches.iter().any(|text| !text.is_empty()) {
         dataset.kind_tests.push(KindTest {
             column,
-            stretches,
+            patterns: vec![stretches],
             must_fit: true,
         });
     }

@@ -31,7 +31,18 @@ impl Loader<'_> {
 
         let storage = self.storage(&mut dataset, table, entry)?;
         dataset.identity = storage.table_key().and_then(Index::only_field);
-        add_kind_tests(&mut dataset, raw);
+        self.add_kind_tests(&mut dataset, raw)?;
+        if let Some(days) = &raw.retention_days {
+            let is_dated = dataset
+                .date_field
+                .is_some_and(|own| dataset.columns[own].required);
+            self.require(
+                is_dated,
+                days,
+                "retention_days needs a date_field that every item has.",
+            )?;
+            dataset.retention_days = Some(days.get_ref().get());
+        }
         if let Some(attribute) = &raw.ttl {
             dataset.ttl = Some(dataset.add_hidden(attribute, Type::Number));
         }
@@ -74,29 +85,39 @@ impl Loader<'_> {
         }
         Ok(own)
     }
+
+    /// `only` and `except`.
+    fn add_kind_tests(&self, dataset: &mut Dataset, raw: &file::Dataset) -> Loading<()> {
+        for (tests, must_fit) in [(&raw.only, true), (&raw.except, false)] {
+            for (attribute, written) in tests {
+                let column = dataset.add_hidden(attribute, Type::Text);
+                let patterns = self.at(written, patterns_of(written.get_ref()))?;
+                dataset.kind_tests.push(KindTest {
+                    column,
+                    patterns,
+                    must_fit,
+                });
+            }
+        }
+        Ok(())
+    }
 }
 
-/// `only` and `except`.
-fn add_kind_tests(dataset: &mut Dataset, raw: &file::Dataset) {
-    let stretches = |pattern: &str| pattern.split('*').map(String::from).collect();
-    for (attribute, pattern) in &raw.only {
-        let column = dataset.add_hidden(attribute, Type::Text);
-        dataset.kind_tests.push(KindTest {
-            column,
-            stretches: stretches(pattern),
-            must_fit: true,
-        });
+/// Each pattern's fixed texts. A number or a truth value is matched as its text.
+fn patterns_of(written: &toml::Value) -> Result<Vec<Vec<String>>, String> {
+    let each = written
+        .as_array()
+        .map_or(std::slice::from_ref(written), Vec::as_slice);
+    if each.iter().any(|one| one.is_table() || one.is_array()) {
+        return Err(
+            "Write a text, a number, true or false, or a list of those, as in { _deleted = true }."
+                .into(),
+        );
     }
-    for (attribute, patterns) in &raw.except {
-        let column = dataset.add_hidden(attribute, Type::Text);
-        for pattern in patterns.each() {
-            dataset.kind_tests.push(KindTest {
-                column,
-                stretches: stretches(pattern),
-                must_fit: false,
-            });
-        }
-    }
+    Ok(each
+        .iter()
+        .map(|one| file::plain_text(one).split('*').map(String::from).collect())
+        .collect())
 }
 
 fn scope_of(value: &toml::Value, dataset: &Dataset) -> Result<Option<Scope>, String> {

@@ -1,311 +1,321 @@
-//! Guesses each attribute's type and spelling from its values.
+//! One field of a draft: where it is stored, its type, and whether it is fit for Claude to see.
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value as Json;
 
-use super::{has_word, unused, words};
-use crate::catalog::{Spelling, Stored};
-use crate::value::{Number, Type, Value};
+use super::attributes::{elements_of, text_of, typed_at};
+use super::names::has_word;
+use super::typing::{ID_WORDS, Samples, has_offset};
+use crate::catalog::{AmountFormat, Case, Spelling, Stored, TimeId};
+use crate::value::{Type, Value};
 
-const MAX_DEPTH: usize = 3;
-/// A map with more keys than this is keyed by data.
-const MAX_MAP_KEYS: usize = 40;
-const PRIVATE_WORDS: &str = "token secret password passwd pwd pin credential credentials apikey key card cvv cvc pan iban ssn hash salt \
-    signature session auth email mail phone tel telephone mobile fax address addr street zip zipcode postal postcode birth birthday \
-    birthdate dob ip passport 住所 電話 メール 郵便 生年";
-const TIME_WORDS: &str = "at on time timestamp ts date day datetime epoch created updated placed ordered shipped expires when ymd 日 時";
-const NAME_WORDS: &str = "id code no number num sku ref zip postal phone 番号 コード";
-/// Words that an expression could not use as a bare name.
-const RESERVED: &str =
-    "select case when not null true false interval array exists cast extract and or from table";
+const PRIVATE_WORDS: &str = "token tokens secret secrets password passwd pwd pin credential credentials apikey key keys card cvv cvc pan \
+    iban ssn hash salt signature session auth otp email emails mail phone phones tel telephone mobile fax address addr street zip zipcode \
+    postal postcode birth birthday birthdate dob ip passport 住所 電話 メール 郵便 生年";
+pub const STATUS_WORDS: &str = "status state 状態";
+/// A field with up to this many values may be a category.
+pub const FEW_VALUES: usize = 12;
+const LONGEST_CATEGORY: usize = 40;
 
 #[derive(Clone)]
 pub struct Field {
     pub name: String,
     pub stored: Stored,
     pub ty: Type,
-    /// The config's word for its spelling, unless that is the default.
-    pub spelling: Option<&'static str>,
+    /// The config's `stored`, unless that is the default.
+    pub spelling: Option<String>,
     /// For each item, its text as stored.
     pub texts: Vec<Option<String>>,
     pub values: Vec<Value>,
-    pub is_private: bool,
-    pub is_listed: bool,
+    /// Why it is only a comment, if it is.
+    pub omission: Option<&'static str>,
+    pub listing: Listing,
     pub day_of: Option<String>,
+    /// The field that says which currency it is in.
+    pub currency: Option<String>,
+    /// The signs that its amounts are written with. Only those with the first are read.
+    pub currency_signs: Vec<String>,
     /// For Claude.
     pub description: Option<String>,
-    /// For the owner.
-    pub remark: Option<&'static str>,
-    /// Its dates or times are spelt in more than one way, so as a key they do not sort.
-    pub is_mixed: bool,
 }
 
-fn typed_at<'a>(item: &'a Json, path: &[String]) -> &'a Json {
-    path.iter().skip(1).fold(
-        path.first().map_or(item, |name| &item[name]),
-        |value, name| &value["M"][name],
-    )
-}
-
-/// The text of the `S`, `N` or `BOOL` attribute at `path`.
-pub fn text_at<'a>(item: &'a Json, path: &[String]) -> Option<&'a str> {
-    let typed = typed_at(item, path);
-    typed["S"].as_str().or(typed["N"].as_str()).or(typed["BOOL"]
-        .as_bool()
-        .map(|truth| if truth { "true" } else { "false" }))
-}
-
-/// The maps in each item's list at `path`.
-pub fn lines_at<'a>(items: &[&'a Json], path: &[String]) -> Vec<&'a Json> {
-    items
-        .iter()
-        .filter_map(|item| typed_at(item, path)["L"].as_array())
-        .flatten()
-        .filter_map(|line| line.get("M"))
-        .collect()
-}
-
-/// The path of every attribute that is no map.
-pub fn paths(items: &[&Json]) -> Vec<Vec<String>> {
-    fn below(maps: &[&Json], depth: usize) -> Vec<Vec<String>> {
-        let mut attributes: IndexMap<&String, Vec<&Json>> = IndexMap::new();
-        maps.iter()
-            .filter_map(|map| map.as_object())
-            .flatten()
-            .for_each(|(name, typed)| attributes.entry(name).or_default().extend(typed.get("M")));
-        attributes.sort_keys();
-        if depth > MAX_DEPTH || (depth > 1 && attributes.len() > MAX_MAP_KEYS) {
-            return Vec::new();
-        }
-        let each = attributes.into_iter().flat_map(|(name, maps)| {
-            let tails = if maps.is_empty() {
-                vec![Vec::new()]
-            } else {
-                below(&maps, depth + 1)
-            };
-            tails
-                .into_iter()
-                .map(move |tail| [vec![name.clone()], tail].concat())
-        });
-        each.collect()
-    }
-    below(items, 1)
-}
-
-/// A name that an expression can use bare: the attribute's own where it can be.
-pub fn usable_name(path: &[String], taken: &[&Field]) -> String {
-    let own = path.join("_");
-    let name = if own.chars().all(|c| c.is_alphanumeric() || c == '_') {
-        own
-    } else {
-        words(&own).join("_")
-    };
-    let is_awkward = !name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        || RESERVED
-            .split(' ')
-            .any(|word| word.eq_ignore_ascii_case(&name));
-    unused(
-        &if is_awkward {
-            format!("the_{name}")
-        } else {
-            name
-        },
-        |name| {
-            taken
-                .iter()
-                .any(|field| field.name.eq_ignore_ascii_case(name))
-        },
-    )
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listing {
+    None,
+    /// Its values are listed so that its partitions can be, and there may be more.
+    Open,
+    Closed,
 }
 
 impl Field {
-    /// `None` if no item has a text, number or truth value there. A key's digits are an id, or else a time.
-    pub fn infer(
+    /// `None` if no item has a text, number or truth value there.
+    pub fn of_plain(
         name: String,
-        mut stored: Stored,
+        stored: Stored,
         items: &[&Json],
         is_key: bool,
         zone: &TimeZone,
     ) -> Option<Self> {
-        let piece = |item: &&Json| match stored.read(text_at(item, &stored.path)?, Type::Text, zone)
-        {
-            Value::Text(text) => Some(String::from(text)),
-            _ => None,
-        };
-        let texts: Vec<_> = items.iter().map(piece).collect();
-        let present: Vec<&str> = texts.iter().flatten().map(String::as_str).collect();
-        // A few bad values must not hide a field's type: questions will count them.
-        let mostly = |test: Test| {
-            present
-                .iter()
-                .filter(|text| !test(text))
-                .nth(present.len() / 20)
-                .is_none()
-        };
-        let has_tag = |tag: &str| {
-            items
-                .iter()
-                .any(|item| typed_at(item, &stored.path).get(tag).is_some())
-        };
-        let is_number = |text: &str| Number::parse(text.as_bytes()).is_some();
-        let is_amount = |text: &str| {
-            is_number(text)
-                && !(text.starts_with('0') && text[1..].starts_with(|c: char| c.is_ascii_digit()))
-        };
-        let label = stored.path.join(" ");
-        let may_be_time = has_word(&label, TIME_WORDS)
-            || (is_key && !has_word(&format!("{label} {name}"), NAME_WORDS));
-        let (ty, spelling) = match moment(present.first().map(|_| &mostly)?, may_be_time) {
-            _ if has_tag("BOOL") => (Type::Bool, None),
-            Some(found) => found,
-            None if has_tag("N") && mostly(&is_number) => (Type::Number, None),
-            None if !is_key && !has_word(&label, NAME_WORDS) && mostly(&is_amount) => {
-                (Type::Number, None)
-            }
-            None => (Type::Text, None),
-        };
-        let default = if ty == Type::Date {
-            "YYYY-MM-DD"
-        } else {
-            "rfc3339"
-        };
-        stored.spelling = Spelling::parse(spelling.unwrap_or(default), None)
-            .ok()
-            .filter(|_| ty.has_day());
-        let values = items
+        let typed: Vec<&Json> = items
             .iter()
-            .map(|item| {
-                text_at(item, &stored.path).map_or(Value::Null, |text| stored.read(text, ty, zone))
-            })
+            .map(|item| typed_at(item, &stored.path))
             .collect();
-        let is_zoneless = ty == Type::Time
-            && !spelling.is_some_and(|name| name.starts_with("epoch"))
-            && present.iter().any(|text| !has_offset(text));
-        // The sign between date and time, and an epoch's unit, must be the same throughout.
-        let form = |text: &&str| {
-            (
-                text.contains('T'),
-                text.contains('/'),
-                is_number(text).then(|| text.split('.').next().map(|whole| whole.len() > 11)),
-            )
+        let piece = |typed: &&Json| {
+            stored
+                .read(text_of(typed)?, Type::Text, zone)
+                .text(zone)
+                .map(String::from)
         };
-        let is_mixed = ty.has_day() && present.iter().map(form).collect::<BTreeSet<_>>().len() > 1;
-        let spelling = spelling
-            .filter(|name| *name != "utc" || present.iter().all(|text| text.ends_with('Z')));
-        let remark = match () {
-            () if is_mixed => Some("Its values are spelt in more than one way."),
-            () if ty == Type::Text
-                && mostly(&|text| is_number(&text.replace(',', "")))
-                && present.iter().any(|text| text.contains(',')) =>
-            {
-                Some(
-                    "It looks like amounts with commas, which cannot be added up and compare as text.",
-                )
-            }
-            () if is_zoneless => Some(
-                "It names no zone, and is read in the shop's. If it is UTC, add zone = \"UTC\".",
-            ),
-            () if ty == Type::Number && has_word(&label, "cents minor") => {
-                Some("To count in whole units, add stored = \"cents\".")
-            }
-            () => None,
+        let texts: Vec<Option<String>> = typed.iter().map(piece).collect();
+        let present: Vec<&str> = texts.iter().flatten().map(String::as_str).collect();
+        let label = format!("{} {name}", stored.path.join(" "));
+        let samples = samples(&label, &present, &typed, is_key)?;
+        let guess = samples.guess();
+
+        let mut field = Self::new(name, stored, guess.ty, &samples);
+        field.spell(guess.stored);
+        if field.stored.amount.is_some() {
+            field.currency_signs = samples.currencies();
+        }
+        field.texts = texts;
+        field.read_values(items, zone);
+        Some(field)
+    }
+
+    pub fn of_list(name: String, path: Vec<String>, items: &[&Json]) -> Option<Self> {
+        let elements: Vec<&Json> = items
+            .iter()
+            .flat_map(|item| elements_of(typed_at(item, &path)))
+            .collect();
+        let present: Vec<&str> = elements
+            .iter()
+            .filter_map(|element| text_of(element))
+            .collect();
+        let label = path.join(" ");
+        let samples = samples(&label, &present, &elements, false)?;
+        let are_numbers =
+            elements.iter().all(|element| element.get("S").is_none()) && samples.has_numbers;
+        let ty = if are_numbers {
+            Type::Numbers
+        } else {
+            Type::Texts
         };
-        let looks_private = |text: &str| {
-            (text.contains('@') && text.contains('.') && !text.contains(' '))
-                || ["tok_", "sk_", "sk-", "eyJ"]
-                    .iter()
-                    .any(|start| text.starts_with(start))
-        };
-        let is_private = (has_word(&label, PRIVATE_WORDS)
-            && !(is_key && has_word(&label, "key hash")))
-            || mostly(&looks_private);
-        Some(Self {
+
+        let mut field = Self::new(name, Stored::at(path), ty, &samples);
+        field.texts = vec![None; items.len()];
+        field.values = vec![Value::Null; items.len()];
+        field.give_examples(&present.iter().copied().collect(), present.len());
+        Some(field)
+    }
+
+    fn new(name: String, stored: Stored, ty: Type, samples: &Samples) -> Self {
+        Self {
             name,
             stored,
             ty,
-            spelling,
-            texts,
-            values,
-            is_private,
-            is_listed: false,
+            spelling: None,
+            texts: Vec::new(),
+            values: Vec::new(),
+            omission: looks_private(samples)
+                .then_some("it looks like a secret or a contact detail"),
+            listing: Listing::None,
             day_of: None,
+            currency: None,
+            currency_signs: Vec::new(),
             description: None,
-            remark,
-            is_mixed,
-        })
+        }
     }
 
+    fn spell(&mut self, spelling: Option<String>) {
+        if self.ty.has_day() {
+            let default = if self.ty == Type::Date {
+                "YYYY-MM-DD"
+            } else {
+                "rfc3339"
+            };
+            self.stored.spelling =
+                Spelling::parse(spelling.as_deref().unwrap_or(default), None).ok();
+        } else {
+            self.stored.amount = spelling.as_deref().and_then(AmountFormat::from_example);
+        }
+        self.spelling = spelling;
+    }
+
+    fn read_values(&mut self, items: &[&Json], zone: &TimeZone) {
+        let read = |item: &&Json| {
+            text_of(typed_at(item, &self.stored.path))
+                .map(|text| self.stored.read(text, self.ty, zone))
+        };
+        self.values = items
+            .iter()
+            .map(|item| read(item).unwrap_or_default())
+            .collect();
+    }
+
+    /// The time at which each of its ids was made, if they are all of a kind that tells.
+    pub fn time_of_ids(
+        &self,
+        name: String,
+        items: &[&Json],
+        zone: &TimeZone,
+        now: Timestamp,
+    ) -> Option<Self> {
+        // A random text of the right length gives any time at all, so a recent one for every item is no chance.
+        let recent =
+            now - SignedDuration::from_hours(24 * 365 * 12)..now + SignedDuration::from_hours(24);
+        let tells_a_recent_time = |kind: TimeId| {
+            self.texts.iter().all(|id| {
+                id.as_ref()
+                    .and_then(|id| kind.time_of(id))
+                    .is_some_and(|time| recent.contains(&time))
+            })
+        };
+        let (_, word) = TimeId::ALL
+            .into_iter()
+            .find(|(kind, _)| self.is_used() && tells_a_recent_time(*kind))?;
+        let description = Some(format!("When it was made, as {} tells.", self.name));
+        let mut time = Self {
+            name,
+            ty: Type::Time,
+            description,
+            ..self.clone()
+        };
+        time.spell(Some(word.into()));
+        time.read_values(items, zone);
+        Some(time)
+    }
+
+    /// Makes one value of those that differ only in letter case, if it is a category that has such.
+    pub fn fold_case(&mut self, items: &[&Json], zone: &TimeZone) {
+        let distinct = self.distinct();
+        let folded: BTreeSet<String> = distinct.iter().map(|text| text.to_lowercase()).collect();
+        let is_category = self.ty == Type::Text
+            && !has_word(&self.name, ID_WORDS)
+            && folded.len() <= 4 * FEW_VALUES;
+        if !is_category || folded.len() == distinct.len() {
+            return;
+        }
+        let in_capitals = distinct
+            .iter()
+            .filter(|text| !text.contains(char::is_lowercase))
+            .count();
+        self.stored.case = Some(if 2 * in_capitals >= distinct.len() {
+            Case::Upper
+        } else {
+            Case::Lower
+        });
+        self.read_values(items, zone);
+    }
+
+    /// A closed list would refuse the first order from a new country, so most values are only shown as examples.
+    pub fn give_examples(&mut self, distinct: &BTreeSet<&str>, seen: usize) {
+        let is_text = matches!(self.ty, Type::Text | Type::Texts);
+        if is_text
+            && !has_word(&self.name, "name note comment")
+            && are_categories(distinct, seen, FEW_VALUES)
+        {
+            self.description.get_or_insert(format!(
+                "Such as {}.",
+                Vec::from_iter(distinct.iter().copied()).join(", ")
+            ));
+        }
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.omission.is_none()
+    }
+
+    /// Whether it is all of a top-level attribute.
+    pub fn is_whole(&self, attribute: &str) -> bool {
+        self.stored.path == [attribute]
+            && self.stored.prefix.is_empty()
+            && self.stored.part.is_none()
+    }
+
+    /// Its texts as they are stored.
     pub fn distinct(&self) -> BTreeSet<&str> {
         self.texts.iter().flatten().map(String::as_str).collect()
     }
 
+    /// Its values as they are read.
+    pub fn listed_values(&self) -> BTreeSet<String> {
+        self.values
+            .iter()
+            .filter_map(|value| value.text(&TimeZone::UTC))
+            .map(String::from)
+            .collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.texts.iter().flatten().count()
+    }
+
     pub fn is_always_present(&self) -> bool {
-        self.texts.iter().all(Option::is_some)
+        self.count() == self.texts.len()
     }
 
-    /// Whether it has few values, each of them seen often enough that the list looks closed.
-    pub fn looks_closed(&self, most: usize) -> bool {
-        let (distinct, seen) = (self.distinct(), self.texts.iter().flatten().count());
-        let is_short = distinct.iter().all(|text| text.len() <= 40);
-        let is_settled = seen >= distinct.len() * 10 || has_word(&self.name, "status state 状態");
-        matches!(self.ty, Type::Text | Type::Number)
-            && distinct.len() <= most
-            && is_short
-            && is_settled
+    /// Whether it has at most this many values, which look like all that there are.
+    pub fn has_few_values(&self, most: usize) -> bool {
+        // A status is one of a few, however seldom each was seen.
+        let seen = if has_word(&self.name, STATUS_WORDS) {
+            usize::MAX
+        } else {
+            self.count()
+        };
+        matches!(self.ty, Type::Text | Type::Number) && are_categories(&self.distinct(), seen, most)
+    }
+
+    /// Whether it is a time that some items give with no zone or offset.
+    pub fn is_zoneless(&self) -> bool {
+        let is_written =
+            self.ty == Type::Time && matches!(self.stored.spelling, Some(Spelling::Pattern { .. }));
+        let mut readable = self
+            .texts
+            .iter()
+            .zip(&self.values)
+            .filter(|(_, value)| !value.is_null());
+        is_written && readable.any(|(text, _)| text.as_ref().is_some_and(|text| !has_offset(text)))
     }
 }
 
-fn has_offset(text: &str) -> bool {
-    text.parse::<jiff::Timestamp>().is_ok()
+fn are_categories(distinct: &BTreeSet<&str>, seen: usize, most: usize) -> bool {
+    distinct.len() <= most
+        && seen >= distinct.len() * 10
+        && distinct.iter().all(|text| text.len() <= LONGEST_CATEGORY)
 }
 
-type Test<'a> = &'a dyn Fn(&str) -> bool;
-
-/// The type and spelling of values that are dates or times. Bare digits are taken for one only where the name says so.
-fn moment(
-    mostly: &dyn Fn(Test) -> bool,
-    may_be_digits: bool,
-) -> Option<(Type, Option<&'static str>)> {
-    let fits = |pattern: &'static str, length: usize| {
-        move |text: &str| {
-            text.get(..length)
-                .is_some_and(|start| jiff::civil::DateTime::strptime(pattern, start).is_ok())
-        }
-    };
-    let exactly =
-        |pattern, length| mostly(&|text| text.len() == length && fits(pattern, length)(text));
-    let between = |low: i64, high: i64| {
-        mostly(&|text| {
-            Number::parse(text.as_bytes()).is_some_and(|n| (low.into()..high.into()).contains(&n))
-        })
-    };
-    let is_time = |text: &str| {
-        text.len() >= 10
-            && text.as_bytes()[4] == b'-'
-            && Value::parse(text, Type::Time, &TimeZone::UTC).is_some()
-    };
-    Some(match () {
-        () if exactly("%Y-%m-%d", 10) => (Type::Date, None),
-        () if exactly("%Y/%m/%d", 10) => (Type::Date, Some("YYYY/MM/DD")),
-        () if exactly("%Y/%m/%d %H:%M:%S", 19) => (Type::Time, Some("%Y/%m/%d %H:%M:%S")),
-        () if mostly(&is_time) && mostly(&fits("%Y-%m-%d %H:%M", 16)) => {
-            (Type::Time, Some("%Y-%m-%d %H:%M:%S"))
-        }
-        () if mostly(&is_time) => (
-            Type::Time,
-            mostly(&|text| text.ends_with('Z')).then_some("utc"),
-        ),
-        () if !may_be_digits => return None,
-        () if between(19_000_101, 22_000_101) && exactly("%Y%m%d", 8) => {
-            (Type::Date, Some("YYYYMMDD"))
-        }
-        () if exactly("%Y%m%d%H%M%S", 14) => (Type::Time, Some("%Y%m%d%H%M%S")),
-        // From 1979 to 2103.
-        () if between(300_000_000, 4_200_000_000) => (Type::Time, Some("epoch_seconds")),
-        () if between(300_000_000_000, 4_200_000_000_000) => (Type::Time, Some("epoch_millis")),
-        () => return None,
+/// `None` if there are no texts.
+fn samples<'a>(
+    label: &'a str,
+    texts: &'a [&'a str],
+    typed: &[&Json],
+    is_key: bool,
+) -> Option<Samples<'a>> {
+    let has_tag = |tag: &str| typed.iter().any(|typed| typed.get(tag).is_some());
+    (!texts.is_empty()).then(|| Samples {
+        label,
+        texts,
+        has_numbers: has_tag("N"),
+        has_truth_values: has_tag("BOOL"),
+        is_key,
     })
+}
+
+pub fn is_private_name(name: &str) -> bool {
+    has_word(name, PRIVATE_WORDS)
+}
+
+fn looks_private(samples: &Samples) -> bool {
+    let is_email = |text: &str| text.contains('@') && text.contains('.') && !text.contains(' ');
+    let is_token = |text: &str| {
+        ["tok_", "sk_", "sk-", "eyJ"]
+            .iter()
+            .any(|start| text.starts_with(start))
+    };
+    let is_a_keys_own_name = samples.is_key && has_word(samples.label, "key hash");
+    (is_private_name(samples.label) && !is_a_keys_own_name)
+        || samples.mostly(|text| is_email(text) || is_token(text))
 }

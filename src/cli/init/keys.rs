@@ -1,18 +1,23 @@
 //! Explains a key attribute as a template: the pieces that spell it for every sampled item.
+//!
+//! The item's own attributes explain what they can. What is left is fixed text only where it can be nothing else, and
+//! otherwise a field of its own, or `{*}`.
 
 use std::collections::BTreeSet;
 
 use jiff::tz::{Offset, TimeZone};
 use serde_json::Value as Json;
 
-use super::fields::{Field, text_at, usable_name};
-use super::kinds::Kind;
-use super::words;
-use crate::catalog::{Spelling, Stored};
+use super::attributes::text_of;
+use super::fields::Field;
+use super::names::{self, has_word, words};
+use super::{conventions, key_text};
+use crate::catalog::{Case, Shards, Spelling, Stored};
 use crate::value::{Type, Value};
 
-const PATTERNS: [&str; 13] = [
+const PATTERNS: [&str; 14] = [
     "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%dt%H:%M:%S",
     "%Y%m%d%H%M%S",
     "%Y-%m-%dT%H",
     "%Y-%m-%d#%H",
@@ -26,190 +31,218 @@ const PATTERNS: [&str; 13] = [
     "%Y%m",
     "%Y",
 ];
+/// A date with one of these names lags its order by a day or so, and would pass for one cut in a far zone.
+const LAGGING_WORDS: &str = "ship shipped shipping delivered delivery due paid required 出荷 配達";
 
 #[derive(Clone, Default)]
-pub struct Explained {
+pub struct Template {
     pub text: String,
     /// The fields that its blanks name, as positions.
     pub fields: Vec<usize>,
-    pub shards: Option<String>,
 }
 
 pub struct Explainer<'a> {
     pub items: &'a [&'a Json],
-    pub kinds: &'a [Kind<'a>],
-    pub kind_attribute: Option<&'a str>,
+    /// The words that tell these items' kind from others.
+    pub kind_words: &'a [String],
     pub zone: &'a TimeZone,
 }
 
-/// Each item that has the key, and what is left of it to explain.
-type Rests<'a> = Vec<(usize, &'a str)>;
+/// A key attribute, and the first use that the table makes of it.
+#[derive(Clone, Copy)]
+pub struct KeyAttribute<'a> {
+    pub name: &'a str,
+    pub is_partition: bool,
+    /// It is part of the table's own key, whose fixed text also decides which items are of the kind.
+    pub is_own: bool,
+}
 
-/// A blank, and how many bytes of each rest it spells.
-struct Fit {
-    blank: String,
-    field: usize,
+/// What is left to explain of one item's key.
+struct Rest<'a> {
+    item: usize,
+    text: &'a str,
+}
+
+/// The next stretch of a template, and how many bytes of each rest it spells.
+struct Step {
+    text: String,
+    field: Option<usize>,
     lengths: Vec<usize>,
 }
 
-impl<'a> Explainer<'a> {
-    /// Adds to `fields` whatever only the key holds. `is_table_key` means that fixed text will filter items.
-    pub fn explain(
-        &self,
-        attribute: &str,
-        is_partition: bool,
-        is_table_key: bool,
-        fields: &mut Vec<Field>,
-    ) -> Explained {
-        let path = [attribute.to_string()];
-        let mut rests: Rests = self
-            .items
-            .iter()
+impl Template {
+    pub fn unknown() -> Self {
+        Self {
+            text: "{*}".into(),
+            fields: Vec::new(),
+        }
+    }
+
+    /// The stretches of text between its blanks, of which any may be empty.
+    pub fn fixed_text(&self) -> impl Iterator<Item = &str> {
+        self.text.split(['{', '}']).step_by(2)
+    }
+
+    /// The same fixed text, with no claim of what stands between.
+    pub fn without_blanks(&self) -> Self {
+        Self {
+            text: Vec::from_iter(self.fixed_text()).join("{*}"),
+            fields: Vec::new(),
+        }
+    }
+}
+
+impl Step {
+    fn bytes(&self) -> usize {
+        self.lengths.iter().sum()
+    }
+}
+
+impl Explainer<'_> {
+    /// Adds to `fields` whatever only the key holds. Some item must have the attribute.
+    pub fn explain(&self, key: KeyAttribute, fields: &mut Vec<Field>) -> Template {
+        let texts = self.items.iter().map(|item| text_of(&item[key.name]));
+        let mut rests: Vec<Rest> = texts
             .enumerate()
-            .filter_map(|(at, item)| Some((at, text_at(item, &path)?)))
+            .filter_map(|(item, text)| Some(Rest { item, text: text? }))
             .collect();
-        if let Some(own) = fields.iter().position(|field| field.stored.path == path) {
+        if rests.is_empty() {
+            return Template::unknown();
+        }
+        if let Some(own) = fields.iter().position(|field| field.is_whole(key.name)) {
             return self.explain_own(own, &rests, fields);
         }
-        let mut explained = Explained::default();
-        while rests.iter().any(|(_, rest)| !rest.is_empty()) {
-            let lengths = if let Some(fit) = self.best_fit(&rests, fields, &explained.text) {
-                explained.text += &format!("{{{}}}", fit.blank);
-                explained.fields.push(fit.field);
-                fit.lengths
-            } else if let Some(literal) = common_literal(&rests, is_table_key)
-                .filter(|literal| !(is_partition && is_a_value(literal, &explained.text, &rests)))
-            {
-                explained.text += literal;
-                vec![literal.len(); rests.len()]
-            } else if let Some((range, lengths)) = shards(&rests).filter(|_| is_partition) {
-                explained.text += &format!("{{{range}}}");
-                explained.shards = Some(range);
-                lengths
-            } else if let Some(field) = self.field_from_key(&path, &explained.text, &rests, fields)
-            {
-                explained.text += &format!("{{{}}}", field.name);
-                explained.fields.push(fields.len());
-                let lengths = rests
-                    .iter()
-                    .map(|(item, _)| field.texts[*item].as_ref().map_or(0, String::len))
-                    .collect();
-                fields.push(field);
-                lengths
-            } else {
+        let separator = key_text::separator(rests[0].text);
+        let mut template = Template::default();
+        while rests.iter().any(|rest| !rest.text.is_empty()) {
+            let step = (self.best_fit(&rests, fields, &template.text))
+                .or_else(|| self.fixed_text(key, separator, &rests, &template.text))
+                .or_else(|| shards(key, &rests, &template, fields))
+                .or_else(|| self.new_field(key, separator, &rests, &template.text, fields));
+            let Some(step) = step else {
+                template.text += "{*}";
                 break;
             };
-            rests
-                .iter_mut()
-                .zip(lengths)
-                .for_each(|((_, rest), length)| *rest = &rest[length..]);
+            template.text += &step.text;
+            template.fields.extend(step.field);
+            for (rest, length) in rests.iter_mut().zip(step.lengths) {
+                rest.text = &rest.text[length..];
+            }
         }
-        if explained.text.is_empty() || rests.iter().any(|(_, rest)| !rest.is_empty()) {
-            explained.text += "{*}";
-        }
-        explained
+        template
     }
 
     /// A key that is a field is its own template, unless it is a day or month cut from a time in some zone but the shop's.
-    fn explain_own(&self, own: usize, rests: &Rests, fields: &mut [Field]) -> Explained {
-        let is_whole = |fit: &Fit| {
-            fit.lengths
-                .iter()
-                .zip(rests)
-                .all(|(length, (_, rest))| *length == rest.len())
-        };
-        let is_whole_time = fields[own].ty == Type::Time
+    fn explain_own(&self, own: usize, rests: &[Rest], fields: &mut [Field]) -> Template {
+        let field = &fields[own];
+        let is_whole_time = field.ty == Type::Time
             && rests[0]
-                .1
+                .text
                 .split_once('T')
                 .is_none_or(|(_, hour)| hour.len() > 2);
-        let sources =
-            (0..fields.len()).filter(|at| *at != own && !fields[*at].is_private && !is_whole_time);
-        let sources = sources.filter(|at| {
-            fields[*at].ty == Type::Time
-                || (fields[*at].ty == Type::Date && fields[own].ty != Type::Date)
-        });
-        // A date that lags its order by a day or so would pass for one cut in a far zone.
-        let may_lag = super::has_word(
-            &fields[own].name,
-            "ship shipped shipping delivered delivery due paid required 出荷 配達",
-        );
-        let cut = sources
-            .flat_map(|at| self.moment_fits(rests, fields, at, !may_lag))
-            .find(is_whole);
-        let in_shops_zone = format!("@{}", self.zone.iana_name().unwrap_or_default());
-        let (blank, field) = match cut {
-            Some(fit) if fields[own].ty == Type::Date && fit.blank.ends_with(&in_shops_zone) => {
-                fields[own].day_of = Some(fields[fit.field].name.clone());
-                (fields[own].name.clone(), own)
-            }
-            Some(fit) => {
-                let time = &fields[fit.field].name;
-                fields[own].description = Some(format!(
-                    "A key cut from {time}, maybe in another zone: filter and group by {time}."
-                ));
-                (fit.blank, fit.field)
-            }
-            None if fields[own].is_private => {
-                return Explained {
-                    text: "{*}".into(),
-                    ..Explained::default()
-                };
-            }
-            None => (fields[own].name.clone(), own),
+        let may_be_source = |at: &usize| {
+            let is_finer = fields[*at].ty == Type::Time
+                || (fields[*at].ty == Type::Date && field.ty != Type::Date);
+            *at != own && fields[*at].is_used() && is_finer && !is_whole_time
         };
-        Explained {
-            text: format!("{{{blank}}}"),
-            fields: vec![field],
-            shards: None,
+        let tries_any_zone = !has_word(&field.name, LAGGING_WORDS);
+        let mut cuts = (0..fields.len())
+            .filter(may_be_source)
+            .flat_map(|at| self.moment_fits(rests, fields, at, tries_any_zone));
+        let all_bytes: usize = rests.iter().map(|rest| rest.text.len()).sum();
+        let as_itself = Template {
+            text: format!("{{{}}}", field.name),
+            fields: vec![own],
+        };
+        let Some(Step {
+            text,
+            field: Some(time),
+            ..
+        }) = cuts.find(|cut| cut.bytes() == all_bytes)
+        else {
+            let is_spelt_as_read = field.is_used() && field.stored.case.is_none();
+            return if is_spelt_as_read {
+                as_itself
+            } else {
+                Template::unknown()
+            };
+        };
+
+        let time_name = fields[time].name.clone();
+        if field.ty == Type::Date
+            && text.ends_with(&format!("@{}}}", self.zone.iana_name().unwrap_or_default()))
+        {
+            fields[own].day_of = Some(time_name);
+            return as_itself;
+        }
+        if field.ty == Type::Time {
+            fields[own].omission = Some("it is a key that is cut from another time");
+        }
+        fields[own].description = Some(format!(
+            "A key cut from {time_name}, maybe in another zone: filter and group by {time_name}."
+        ));
+        Template {
+            text,
+            fields: vec![time],
         }
     }
 
-    fn best_fit(&self, rests: &Rests, fields: &[Field], before: &str) -> Option<Fit> {
+    /// The field that spells the most of what is left.
+    fn best_fit(&self, rests: &[Rest], fields: &[Field], before: &str) -> Option<Step> {
         let mut fits = Vec::new();
         for (at, field) in fields
             .iter()
             .enumerate()
-            .filter(|(_, field)| !field.is_private && field.ty != Type::Bool)
+            .filter(|(_, field)| may_explain(field, rests, before))
         {
-            let is_from_key = !field.stored.prefix.is_empty();
-            // Among few items, two ids can be equal by chance.
-            let is_chance = !field.ty.has_day()
-                && !is_from_key
-                && field.distinct().len() < 2
-                && rests[0].1.starts_with(|c: char| c.is_ascii_digit());
-            let is_other_id =
-                is_from_key && !field.ty.has_day() && !before.ends_with(&field.stored.prefix);
-            if is_chance || is_other_id || self.kind_attribute == Some(&field.stored.path[0]) {
-                continue;
+            let is_spelt_as_read = field.stored.case.is_none() && field.stored.amount.is_none();
+            if is_spelt_as_read {
+                fits.extend(fit(&field.name, at, rests, |item| {
+                    Vec::from_iter(field.texts[item].clone())
+                }));
             }
-            let width = rests[0].1.bytes().take_while(u8::is_ascii_digit).count();
-            fits.extend(fit(field.name.clone(), at, rests, |item| {
-                Vec::from_iter(field.texts[item].clone())
-            }));
             if field.ty.has_day() {
                 fits.extend(self.moment_fits(rests, fields, at, true));
-            } else if width > 1 {
-                let padded = |item: usize| {
-                    field.texts[item]
-                        .iter()
-                        .map(|text| format!("{text:0>width$}"))
-                        .collect()
+                continue;
+            }
+            for (case, word) in Case::ALL.into_iter().filter(|_| field.ty == Type::Text) {
+                let spell = |item: usize| {
+                    Vec::from_iter(
+                        field.texts[item]
+                            .as_ref()
+                            .map(|text| case.apply(text).into()),
+                    )
                 };
-                fits.extend(fit(format!("{}:0{width}", field.name), at, rests, padded));
+                fits.extend(fit(&format!("{}:{word}", field.name), at, rests, spell));
+            }
+            let width = rests[0].text.bytes().take_while(u8::is_ascii_digit).count();
+            if width > 1 && is_spelt_as_read {
+                let pad = |item: usize| {
+                    Vec::from_iter(
+                        field.texts[item]
+                            .as_ref()
+                            .map(|text| format!("{text:0>width$}")),
+                    )
+                };
+                fits.extend(fit(&format!("{}:0{width}", field.name), at, rests, pad));
             }
         }
-        // Of fits that spell as much, the first is taken, and one whose zone is known comes before one whose zone is not.
-        let is_vague = |fit: &Fit| {
-            fields[fit.field].ty == Type::Time
-                && fit.blank.contains('%')
-                && !fit.blank.contains('@')
-        };
+        // ElectroDB puts every value in lower case, including those that were so already in the sample.
+        let folds_case = conventions::is_all_fixed_but_for_attributes(before);
         fits.into_iter().min_by_key(|fit| {
+            let field = fit.field.map(|at| &fields[at]);
+            let names_no_zone = field.is_some_and(|field| field.ty == Type::Time)
+                && fit.text.contains('%')
+                && !fit.text.contains('@');
+            let is_optional = field.is_some_and(|field| !field.is_always_present());
+            let is_named_in_key = field
+                .is_some_and(|field| words(before).last() == Some(&words(&field.name).concat()));
             (
-                std::cmp::Reverse(fit.lengths.iter().sum::<usize>()),
-                is_vague(fit),
-                !fields[fit.field].is_always_present(),
+                std::cmp::Reverse(fit.bytes()),
+                !is_named_in_key,
+                names_no_zone,
+                is_optional,
+                folds_case != fit.text.ends_with(":lower}"),
             )
         })
     }
@@ -218,199 +251,286 @@ impl<'a> Explainer<'a> {
     /// only some other does, no zone is named, and reads are widened to suit any.
     fn moment_fits(
         &self,
-        rests: &Rests,
+        rests: &[Rest],
         fields: &[Field],
         at: usize,
         tries_any_zone: bool,
-    ) -> Vec<Fit> {
-        let (field, mut fits) = (&fields[at], Vec::new());
-        let mut own_zones = vec![self.zone.clone()];
-        own_zones.extend(
-            (*self.zone != TimeZone::UTC && field.ty == Type::Time).then_some(TimeZone::UTC),
-        );
+    ) -> Vec<Step> {
+        let field = &fields[at];
+        let is_time = field.ty == Type::Time;
+        let mut zones = vec![self.zone.clone()];
+        if is_time && *self.zone != TimeZone::UTC {
+            zones.push(TimeZone::UTC);
+        }
+        let mut fits = Vec::new();
         for pattern in PATTERNS
             .into_iter()
-            .filter(|pattern| field.ty == Type::Time || !pattern.contains("%H"))
+            .filter(|pattern| is_time || !pattern.contains("%H"))
         {
-            let in_zones = |zones: &[TimeZone], named: &str| {
+            let in_any_of = |zones: &[TimeZone], suffix: &str| {
                 let spell = |item: usize| {
-                    zones
+                    let walls = zones
                         .iter()
-                        .filter_map(|zone| field.values[item].wall(zone))
+                        .filter_map(|zone| field.values[item].wall(zone));
+                    walls
                         .map(|wall| Spelling::render_wall(pattern, wall))
                         .collect()
                 };
-                fit(format!("{}:{pattern}{named}", field.name), at, rests, spell)
+                fit(
+                    &format!("{}:{pattern}{suffix}", field.name),
+                    at,
+                    rests,
+                    spell,
+                )
             };
-            let named = |zone: &TimeZone| {
-                if field.ty == Type::Time {
+            let in_zone = |zone: &TimeZone| {
+                let suffix = if is_time {
                     format!("@{}", zone.iana_name().unwrap_or("UTC"))
                 } else {
                     String::new()
-                }
+                };
+                in_any_of(std::slice::from_ref(zone), &suffix)
             };
-            let mut found: Vec<_> = own_zones
-                .iter()
-                .filter_map(|zone| in_zones(std::slice::from_ref(zone), &named(zone)))
-                .collect();
-            if field.ty == Type::Time
-                && (found.len() == 2
-                    || (found.is_empty() && tries_any_zone && !pattern.contains("%H")))
-            {
-                let far = [-12, 0, 14].map(|hours| TimeZone::fixed(Offset::constant(hours)));
-                found = Vec::from_iter(in_zones(&far, ""));
+            let found: Vec<Step> = zones.iter().filter_map(in_zone).collect();
+            let may_be_in_any =
+                found.len() == 2 || (found.is_empty() && tries_any_zone && !pattern.contains("%H"));
+            if is_time && may_be_in_any {
+                fits.extend(in_any_of(
+                    &[-12, 0, 14].map(|hours| TimeZone::fixed(Offset::constant(hours))),
+                    "",
+                ));
+            } else {
+                fits.extend(found);
             }
-            fits.extend(found);
         }
         for (name, unit) in [("epoch_millis", 1), ("epoch_seconds", 1000)] {
-            let spell = |item: usize| {
-                if let Value::Time(instant) = field.values[item] {
-                    vec![(instant.as_millisecond() / unit).to_string()]
-                } else {
-                    Vec::new()
-                }
+            let spell = |item: usize| match field.values[item] {
+                Value::Time(instant) => vec![(instant.as_millisecond() / unit).to_string()],
+                _ => Vec::new(),
             };
-            fits.extend(fit(format!("{}:{name}", field.name), at, rests, spell));
+            fits.extend(fit(&format!("{}:{name}", field.name), at, rests, spell));
         }
         fits
     }
 
-    /// What an id after `word` is an id of: `c#12345` is a customer's, if the table has such a kind.
-    fn owner_of(&self, word: &str) -> Option<String> {
-        let is_word = |fixed: &&str| fixed.eq_ignore_ascii_case(word);
-        let kinds = self
-            .kinds
-            .iter()
-            .filter(|kind| kind.name.starts_with(word) && kind.words.iter().any(is_word));
-        let kind = kinds.min_by_key(|kind| (!kind.words.iter().all(is_word), kind.name.len()))?;
-        if kind.words.last().is_some_and(is_word) {
-            Some(kind.name.clone())
+    /// A sign or a word that starts every rest, and that later items will have too.
+    fn fixed_text(
+        &self,
+        key: KeyAttribute,
+        separator: char,
+        rests: &[Rest],
+        before: &str,
+    ) -> Option<Step> {
+        let text = rests[0].text;
+        let first = text.chars().next().filter(|first| !"{}".contains(*first))?;
+        let piece = text.split(separator).next()?;
+        let next = text.split(separator).nth(1);
+        let starts_a_piece = before.is_empty() || before.ends_with(separator);
+        let kind_word = [piece, key_text::leading_letters(piece)]
+            .into_iter()
+            .find(|word| self.kind_words.iter().any(|own| own == word));
+
+        let fixed = if first == separator
+            || (!first.is_alphanumeric() && !starts_a_piece)
+            || (first == '$' && before.is_empty())
+        {
+            &text[..first.len_utf8()]
+        } else if conventions::is_all_fixed_but_for_attributes(before) {
+            text.split(|c: char| !c.is_alphanumeric())
+                .next()
+                .filter(|word| !word.is_empty())?
+        } else if !starts_a_piece {
+            return None;
+        } else if let Some(word) = kind_word {
+            word
+        } else if is_fixed_word(key, piece, next, follows_a_label(before, separator)) {
+            piece
         } else {
-            words(&kind.name).into_iter().next()
-        }
+            return None;
+        };
+        let ends_alike = |rest: &Rest| {
+            rest.text.strip_prefix(fixed).is_some_and(|after| {
+                !fixed.ends_with(char::is_alphanumeric) || !after.starts_with(char::is_alphabetic)
+            })
+        };
+        rests.iter().all(ends_alike).then(|| Step {
+            text: fixed.into(),
+            field: None,
+            lengths: vec![fixed.len(); rests.len()],
+        })
     }
 
     /// A field for the next piece of the key, which no attribute holds.
-    fn field_from_key(
+    fn new_field(
         &self,
-        path: &[String],
+        key: KeyAttribute,
+        separator: char,
+        rests: &[Rest],
         before: &str,
-        rests: &Rests,
-        fields: &[Field],
-    ) -> Option<Field> {
-        let mut stored = Stored::at(path.to_vec());
-        if !before.contains('{') && rests.iter().all(|(_, rest)| !rest.contains('#')) {
+        fields: &mut Vec<Field>,
+    ) -> Option<Step> {
+        let mut stored = Stored::at(vec![key.name.into()]);
+        let is_last = |rest: &Rest| {
+            !rest.text.contains(separator)
+                || Value::parse(rest.text, Type::Time, self.zone).is_some()
+        };
+        if !before.contains('{') && rests.iter().all(is_last) {
             stored.prefix = before.into();
-        } else if before.is_empty() || before.ends_with('#') {
-            stored.part = Some(before.matches('#').count());
+        } else if before.is_empty() || before.ends_with(separator) {
+            // A blank may hold the separator too, so it is counted in the key itself.
+            let whole = text_of(&self.items[rests[0].item][key.name])?;
+            stored.part = Some(
+                whole[..whole.len() - rests[0].text.len()]
+                    .matches(separator)
+                    .count(),
+            );
+            stored.separator = separator;
         } else {
             return None;
         }
-        let word = words(before.rsplit('}').next().unwrap_or_default()).pop();
-        let owner = word.as_ref().and_then(|word| self.owner_of(word));
-        let mut field = Field::infer(String::new(), stored, self.items, true, self.zone)
-            .filter(|field| !field.is_private)?;
-        let name = match (field.ty, owner.as_ref().or(word.as_ref())) {
-            (Type::Date, _) => "day".into(),
-            (Type::Time, _) => "time".into(),
-            (_, Some(word)) if super::has_word(word, "status state type") => word.clone(),
-            (_, Some(word)) => format!("{word}_id"),
-            (_, None) => words(&path[0]).join("_"),
+        let prefix = words(before.rsplit('}').next().unwrap_or_default()).pop();
+        let wanted = match &prefix {
+            Some(word) if has_word(word, "status state type") => word.clone(),
+            Some(word) => format!("{word}_id"),
+            None => key.name.into(),
         };
-        field.name = usable_name(&[name], &Vec::from_iter(fields));
-        let spells = |(item, rest): &(usize, &str)| {
-            field.texts[*item]
+        // Digits after `ORDER#` are an id, and after `TS#` a time.
+        let label = prefix
+            .as_ref()
+            .filter(|word| has_word(word, "ts time date day at created"))
+            .unwrap_or(&wanted);
+        let mut field = Field::of_plain(label.clone(), stored, self.items, true, self.zone)
+            .filter(Field::is_used)?;
+        let wanted = match field.ty {
+            Type::Date => "day",
+            Type::Time => "time",
+            _ => &wanted,
+        };
+        field.name = names::for_field(
+            wanted,
+            &Vec::from_iter(fields.iter().map(|field| field.name.as_str())),
+        );
+
+        let length = |rest: &Rest| {
+            field.texts[rest.item]
                 .as_ref()
-                .is_some_and(|text| !text.is_empty() && rest.starts_with(text))
+                .filter(|text| !text.is_empty() && rest.text.starts_with(*text))
+                .map(String::len)
         };
-        rests.iter().all(spells).then_some(field)
+        let lengths = rests.iter().map(length).collect::<Option<_>>()?;
+        let step = Step {
+            text: format!("{{{}}}", field.name),
+            field: Some(fields.len()),
+            lengths,
+        };
+        fields.push(field);
+        Some(step)
     }
+}
+
+/// Whether `before` ends with fixed text such as `ORDER#`, so that a value is due.
+fn follows_a_label(before: &str, separator: char) -> bool {
+    let last_piece = before
+        .strip_suffix(separator)
+        .and_then(|start| start.rsplit(separator).next());
+    last_piece.is_some_and(key_text::is_word)
+}
+
+/// `acme` in `TENANT#acme` is a value, even if every sampled item has the same.
+fn is_fixed_word(key: KeyAttribute, piece: &str, next: Option<&str>, is_value_due: bool) -> bool {
+    if !key_text::is_word(piece) {
+        return false;
+    }
+    let is_own_partition = key.is_own && key.is_partition;
+    if key_text::is_placeholder(piece) && !is_own_partition {
+        return true;
+    }
+    !is_value_due
+        && (key_text::is_label(piece, next, key.is_partition) || key_text::is_in_capitals(piece))
+}
+
+/// Among few items, two ids can be equal by chance.
+fn may_explain(field: &Field, rests: &[Rest], before: &str) -> bool {
+    if !field.is_used() || field.ty == Type::Bool || field.ty.element().is_some() {
+        return false;
+    }
+    if field.ty.has_day() {
+        return true;
+    }
+    if !field.stored.prefix.is_empty() {
+        return before.ends_with(&field.stored.prefix);
+    }
+    let is_named_in_key = words(before)
+        .last()
+        .is_some_and(|word| field.name.to_lowercase().starts_with(word));
+    let varies = field
+        .texts
+        .iter()
+        .flatten()
+        .any(|text| Some(text) != field.texts[rests[0].item].as_ref());
+    varies || is_named_in_key || !rests[0].text.starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// Whether one of `spellings` starts each rest, and ends where a word or a number does.
 fn fit(
-    blank: String,
+    blank: &str,
     field: usize,
-    rests: &Rests,
+    rests: &[Rest],
     spellings: impl Fn(usize) -> Vec<String>,
-) -> Option<Fit> {
-    let lengths = rests.iter().map(|(item, rest)| {
-        let ends_cleanly = |text: &String| {
-            !text.is_empty()
-                && rest.strip_prefix(text.as_str()).is_some_and(|after| {
-                    after == "Z"
-                        || after.starts_with("Z#")
-                        || !after.starts_with(char::is_alphanumeric)
-                })
+) -> Option<Step> {
+    let length = |rest: &Rest| {
+        let ends_cleanly = |text: &&String| {
+            let after = rest
+                .text
+                .strip_prefix(text.as_str())
+                .filter(|_| !text.is_empty());
+            after.is_some_and(|after| {
+                !after
+                    .strip_prefix(['Z', 'z'])
+                    .unwrap_or(after)
+                    .starts_with(char::is_alphanumeric)
+            })
         };
-        spellings(*item)
+        spellings(rest.item)
             .iter()
-            .find(|text| ends_cleanly(text))
+            .find(ends_cleanly)
             .map(String::len)
-    });
-    Some(Fit {
-        blank,
-        field,
-        lengths: lengths.collect::<Option<_>>()?,
+    };
+    let lengths = rests.iter().map(length).collect::<Option<_>>()?;
+    Some(Step {
+        text: format!("{{{blank}}}"),
+        field: Some(field),
+        lengths,
     })
 }
 
-/// A sign or a word that starts every rest.
-fn common_literal<'r>(rests: &Rests<'r>, must_stand_alone: bool) -> Option<&'r str> {
-    let token = |rest: &'r str| {
-        let first = rest
-            .chars()
-            .next()
-            .filter(|first| !first.is_numeric() && !"{}".contains(*first))?;
-        let length = if first.is_alphabetic() {
-            rest.find(|c: char| !c.is_alphabetic() && c != '_')
-                .unwrap_or(rest.len())
-        } else {
-            first.len_utf8()
-        };
-        let stands_alone = !first.is_alphabetic()
-            || rest[length..]
-                .chars()
-                .next()
-                .is_none_or(|next| "#|:".contains(next));
-        (stands_alone || !must_stand_alone).then(|| &rest[..length])
-    };
-    token(rests[0].1).filter(|literal| rests.iter().all(|(_, rest)| token(rest) == Some(literal)))
-}
-
-/// Small numbers that run from 0 or 1 with few gaps, each shared by many items.
-fn shards(rests: &Rests) -> Option<(String, Vec<usize>)> {
-    let digits: Vec<_> = rests
+/// Small numbers after a date in a partition key, with few gaps among them. There are too many such partitions to list,
+/// and a range has each read look for the next number. Anywhere else such a number is a field, as a small id is.
+fn shards(key: KeyAttribute, rests: &[Rest], before: &Template, fields: &[Field]) -> Option<Step> {
+    if !key.is_partition || !before.fields.iter().any(|at| fields[*at].ty.has_day()) {
+        return None;
+    }
+    let digits: Vec<&str> = rests
         .iter()
-        .map(|(_, rest)| rest.split('#').next().unwrap_or_default())
+        .map(|rest| rest.text.split('#').next().unwrap_or_default())
         .collect();
-    let numbers = digits
-        .iter()
-        .map(|text| text.parse::<u16>().ok().filter(|number| *number < 1000))
-        .collect::<Option<BTreeSet<_>>>()?;
-    let (first, last) = (*numbers.first()?, *numbers.last()?);
-    let width = if digits
-        .iter()
-        .any(|text| text.len() > 1 && text.starts_with('0'))
-    {
-        digits[0].len()
-    } else {
-        0
+    let number = |text: &&str| {
+        text.parse::<u32>()
+            .ok()
+            .filter(|number| *number < Shards::LIMIT)
     };
-    let is_sharded =
-        first <= 1 && numbers.len() * 2 > last.into() && digits.len() >= numbers.len() * 3;
-    is_sharded.then(|| {
-        (
-            format!("{:0width$}..{last:0width$}", 0),
-            digits.iter().map(|text| text.len()).collect(),
-        )
+    let numbers: BTreeSet<u32> = digits.iter().map(number).collect::<Option<_>>()?;
+    let last = *numbers.last()?;
+    let is_padded = digits
+        .iter()
+        .any(|text| text.len() > 1 && text.starts_with('0'));
+    let width = if is_padded { digits[0].len() } else { 0 };
+    let is_dense = *numbers.first()? <= 1
+        && numbers.len() * 2 > last as usize
+        && digits.len() >= numbers.len() * 3;
+    is_dense.then(|| Step {
+        text: format!("{{{:0width$}..{last:0width$}}}", 0),
+        field: None,
+        lengths: digits.iter().map(|text| text.len()).collect(),
     })
-}
-
-/// The last word of `TENANT#acme` is a value, even if every sampled item has the same.
-fn is_a_value(literal: &str, before: &str, rests: &Rests) -> bool {
-    let follows_a_word = before
-        .strip_suffix('#')
-        .is_some_and(|start| start.ends_with(char::is_alphabetic));
-    follows_a_word && rests[0].1 == literal && literal.contains(char::is_lowercase)
 }

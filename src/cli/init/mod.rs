@@ -1,19 +1,35 @@
 //! `dynask init`: a commented config from a table's description and a sample of its items.
+//!
+//! It proves what it writes, or asks. [`draft`] guesses, [`prove`] holds the guess against the same items as `check`
+//! would and mends it, and whatever is still in doubt becomes a table's one `confirm` line.
 
-mod dataset;
+mod attributes;
+mod conventions;
+mod draft;
+mod exclusions;
 mod fields;
+mod indexes;
+mod key_text;
 mod keys;
 mod kinds;
+mod links;
+mod names;
+mod prove;
+mod questions;
+mod typing;
 mod write;
 
 use std::process::ExitCode;
 
 use anyhow::{Error, Result, ensure};
 use aws_sdk_dynamodb::Client;
+use indexmap::IndexSet;
+use jiff::Timestamp;
 
-use super::sample;
+use super::sample::{self, Table};
 use super::terminal::{harmless, print};
 use crate::catalog::zone_named;
+use draft::TableDraft;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,71 +47,43 @@ pub struct Options {
 pub async fn run(client: Client, options: Options) -> Result<ExitCode> {
     let zone = zone_named(options.timezone.trim()).map_err(Error::msg)?;
     let mut tables = Vec::new();
-    for name in indexmap::IndexSet::<_>::from_iter(&options.tables) {
-        let table = sample::study(&client, name, options.max_read_units.into()).await?;
-        ensure!(
-            !table.items.is_empty(),
-            "{name} is empty, so nothing can be learnt from it. docs/your-table.md shows how to write a config."
-        );
+    for name in IndexSet::<_>::from_iter(&options.tables) {
+        tables.push(study(&client, name, &options).await?);
+    }
+
+    let now = Timestamp::now();
+    let mut drafts: Vec<TableDraft> = tables
+        .iter()
+        .map(|table| TableDraft::of(table, &zone, now))
+        .collect();
+    draft::name_apart(&mut drafts);
+    prove::and_mend(&mut drafts, &zone, now)?;
+    for draft in &mut drafts {
+        draft.questions.extend(questions::about(draft, &zone));
+    }
+    print(&write::config(&drafts, &zone));
+
+    for dataset in drafts.iter().flat_map(|draft| &draft.datasets) {
+        for advice in &dataset.advice {
+            eprintln!("{}", harmless(&format!("{}: {advice}", dataset.name)));
+        }
+    }
+    if drafts.iter().any(|draft| !draft.questions.is_empty()) {
         eprintln!(
-            "{name}: read {} {} items.",
-            if table.is_whole { "all" } else { "a sample of" },
-            table.items.len()
+            "The config will not load until you have settled each `confirm` line. Deleting one accepts it."
         );
-        tables.push(table);
-    }
-    let mut datasets = Vec::new();
-    for table in &tables {
-        let kinds = kinds::split(table);
-        datasets.extend(
-            kinds
-                .iter()
-                .map(|kind| dataset::infer(table, kind, &kinds, &zone)),
-        );
-    }
-    dataset::connect(&mut datasets);
-    print(&write::config(&datasets, zone.iana_name().unwrap_or("UTC")));
-    for dataset in &datasets {
-        dataset
-            .advice()
-            .iter()
-            .for_each(|advice| eprintln!("{}", harmless(&format!("{}: {advice}", dataset.name))));
     }
     eprintln!("Save this as dynask.toml, read it through, and run `dynask check`.");
     Ok(ExitCode::SUCCESS)
 }
 
-/// The words of a name, in lower case: `GSI1-orderDate` has gsi1, order and date.
-fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for character in name.chars() {
-        spaced.extend((character.is_uppercase() && previous.is_lowercase()).then_some(' '));
-        spaced.extend(character.to_lowercase());
-        previous = character;
-    }
-    spaced
-        .split(|character: char| !character.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
-}
-
-fn has_word(name: &str, any: &str) -> bool {
-    let words = words(name);
-    // Japanese has no spaces between its words.
-    any.split(' ').any(|wanted| {
-        words
-            .iter()
-            .any(|word| word == wanted || (!wanted.is_ascii() && word.contains(wanted)))
-    })
-}
-
-/// `wanted`, or that with a number after it.
-fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{wanted}_{number}"));
-    [wanted.to_string()]
-        .into_iter()
-        .chain(numbered)
-        .find(|name| !is_taken(name))
-        .unwrap_or_default()
+async fn study(client: &Client, name: &str, options: &Options) -> Result<Table> {
+    let table = sample::study(client, name, options.max_read_units.into()).await?;
+    ensure!(
+        !table.items.is_empty(),
+        "{name} is empty, so nothing can be learnt from it. docs/your-table.md shows how to write a config."
+    );
+    let share = if table.is_whole { "all" } else { "a sample of" };
+    eprintln!("{name}: read {share} {} items.", table.items.len());
+    Ok(table)
 }

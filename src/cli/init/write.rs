@@ -1,21 +1,297 @@
-//! Prints inferred datasets as a commented `dynask.toml`.
+//! Prints drafts as a commented `dynask.toml`.
 
-use super::dataset::{Dataset, Index, Link};
-use super::fields::Field;
-use super::has_word;
+use jiff::tz::TimeZone;
+
+use super::draft::{Columns, Draft, Lines, TableDraft};
+use super::exclusions::Tests;
+use super::fields::{Field, Listing};
+use super::indexes::Index;
+use super::keys::Template;
+use super::names::has_word;
+use crate::catalog::Case;
+use crate::cli::sample::Table;
 use crate::cli::terminal::harmless;
+use crate::input;
+use crate::value::Type;
 
-pub fn config(datasets: &[Dataset], zone: &str) -> String {
-    let mut lines = vec![
-        "# Written by `dynask init`. Only the fields listed here are ever read. docs/your-table.md explains every key."
-            .into(),
-        format!("timezone = {}", quoted(zone)),
-        "# notes = \"What Claude should know: the currency, the fiscal year, what counts as revenue.\"".into(),
+/// The lines of the file.
+#[derive(Default)]
+struct Out(Vec<String>);
+
+pub fn config(tables: &[TableDraft], zone: &TimeZone) -> String {
+    let mut out = Out::default();
+    out.comment("Written by `dynask init`. Only the fields listed here reach Claude. docs/your-table.md explains every key.");
+    out.set("timezone", quoted(zone.iana_name().unwrap_or("UTC")));
+    out.comment("notes = \"What Claude should know: the currency, the fiscal year, what counts as revenue.\"");
+    for table in tables {
+        if !table.internal_kinds.is_empty() {
+            out.blank();
+            let kinds = table.internal_kinds.join(", ");
+            out.comment(&format!(
+                "{} also holds a library's own items, which are in no dataset: {kinds}.",
+                table.table.name
+            ));
+        }
+        for (at, dataset) in table.datasets.iter().enumerate() {
+            out.dataset(
+                dataset,
+                table.table,
+                if at == 0 { &table.questions } else { &[] },
+            );
+        }
+    }
+    out.0.join("\n") + "\n"
+}
+
+impl Out {
+    fn blank(&mut self) {
+        self.0.push(String::new());
+    }
+
+    fn comment(&mut self, text: &str) {
+        self.0
+            .extend(harmless(text).lines().map(|line| format!("# {line}")));
+    }
+
+    fn set(&mut self, name: &str, value: impl std::fmt::Display) {
+        self.0.push(format!("{name} = {value}"));
+    }
+
+    fn heading(&mut self, heading: String) {
+        self.blank();
+        self.0.push(heading);
+    }
+
+    fn dataset(&mut self, dataset: &Draft, table: &Table, questions: &[String]) {
+        let name = &dataset.name;
+        self.heading(format!("[datasets.{name}]"));
+        dataset
+            .advice
+            .iter()
+            .for_each(|advice| self.comment(advice));
+        if !questions.is_empty() {
+            self.set("confirm", quoted(&questions.join(" ")));
+        }
+        self.storage(dataset, table);
+        self.dates(dataset);
+        let label = dataset.columns.fields.iter().find(|field| {
+            field.is_used()
+                && field.ty == Type::Text
+                && field.name.eq_ignore_ascii_case("name")
+                && dataset.identity().is_some()
+        });
+        if let Some(label) = label {
+            self.set("label", quoted(&label.name));
+        }
+        self.links(&dataset.columns);
+
+        self.heading(format!("[datasets.{name}.fields]"));
+        for (at, field) in dataset.columns.fields.iter().enumerate() {
+            self.field(field, &presence(dataset, at));
+        }
+        self.left_out(&dataset.columns);
+        dataset
+            .indexes
+            .iter()
+            .skip(1)
+            .for_each(|index| self.index(name, index));
+        dataset
+            .lines
+            .iter()
+            .for_each(|lines| self.lines(name, lines));
+    }
+
+    fn storage(&mut self, dataset: &Draft, table: &Table) {
+        self.set("table", quoted(&table.name));
+        let own = &dataset.indexes[0];
+        self.set(
+            "key",
+            templates(own.keys.attributes(), own.partition.iter().chain(&own.sort)),
+        );
+        if !table.number_keys.is_empty() {
+            self.set("number_keys", list(&table.number_keys));
+        }
+        for (name, tests) in [("only", &dataset.only), ("except", &dataset.except)] {
+            if !tests.0.is_empty() {
+                self.set(name, patterns(tests));
+            }
+        }
+        if let Some(attribute) = &table.ttl {
+            self.set("ttl", quoted(attribute));
+        }
+        if let Some(rate) = table.read_rate {
+            self.set(
+                "read_units_per_second",
+                format!("{rate:?} # a quarter of the provisioned capacity"),
+            );
+        }
+        let scan = format!(
+            "scan = true # lets a question read the whole table, now about {:.0} read units",
+            table.units.ceil()
+        );
+        if dataset.may_scan {
+            self.0.push(scan)
+        } else {
+            self.comment(&scan)
+        }
+    }
+
+    fn dates(&mut self, dataset: &Draft) {
+        if let Some(own) = dataset.date_field {
+            self.set("date_field", quoted(&dataset.columns.fields[own].name));
+        }
+        if let Some(date) = dataset.first_date {
+            self.set("first_date", date);
+        }
+        if let Some(days) = dataset.retention_days {
+            self.set(
+                "retention_days",
+                format!("{days} # items expire this long after their date"),
+            );
+        }
+    }
+
+    fn links(&mut self, columns: &Columns) {
+        for link in &columns.links {
+            self.set(
+                &format!("links.{}", key(&link.name)),
+                inline([("dataset", quoted(&link.dataset)), ("by", quoted(&link.by))]),
+            );
+        }
+    }
+
+    fn field(&mut self, field: &Field, more: &[(&str, String)]) {
+        let settings = how_stored(field)
+            .into_iter()
+            .chain(more.iter().cloned())
+            .chain(meaning(field));
+        let line = format!("{} = {}", key(&field.name), inline(settings));
+        match field.omission {
+            Some(reason) => self.comment(&format!("{line} # left out: {reason}")),
+            None => self.0.push(line),
+        }
+    }
+
+    fn left_out(&mut self, columns: &Columns) {
+        for left_out in &columns.left_out {
+            self.comment(&format!(
+                "{} is no field: {}.",
+                key(&left_out.path.join("_")),
+                left_out.reason
+            ));
+        }
+    }
+
+    fn index(&mut self, dataset: &str, index: &Index) {
+        let keys = index.keys;
+        let mut own = Self(vec![format!("[[datasets.{dataset}.indexes]]")]);
+        own.set("name", quoted(index.title()));
+        own.set("partition", templates(&keys.partition, &index.partition));
+        if !keys.sort.is_empty() {
+            own.set("sort", templates(&keys.sort, &index.sort));
+        }
+        if let Some(held) = &keys.projects {
+            own.set("projects", list(held));
+        }
+        if let Some(condition) = &index.condition {
+            own.set("where", quoted(condition));
+        }
+        self.blank();
+        match &index.omission {
+            Some(reason) => {
+                self.comment(&format!("Left out, since {reason}.\n{}", own.0.join("\n")))
+            }
+            None => self.0.extend(own.0),
+        }
+    }
+
+    fn lines(&mut self, parent: &str, lines: &Lines) {
+        self.heading(format!("[datasets.{}]", lines.name));
+        self.set(
+            "lines",
+            inline([("of", quoted(parent)), ("attribute", path(&lines.path))]),
+        );
+        self.links(&lines.columns);
+        self.heading(format!("[datasets.{}.fields]", lines.name));
+        lines
+            .columns
+            .fields
+            .iter()
+            .for_each(|field| self.field(field, &[]));
+        self.left_out(&lines.columns);
+    }
+}
+
+/// A field's `required` and `future`, where they differ from the default.
+fn presence(dataset: &Draft, at: usize) -> Vec<(&'static str, String)> {
+    let is_always_present = dataset.columns.fields[at].is_always_present();
+    let mut settings = Vec::new();
+    if dataset.is_own_date(at) {
+        settings.extend((!is_always_present).then(|| ("required", "false".into())));
+        settings.extend(dataset.lies_ahead.then(|| ("future", "true".into())));
+    } else if is_always_present
+        && dataset
+            .indexes
+            .iter()
+            .skip(1)
+            .any(|index| index.fields().any(|keyed| keyed == at))
+    {
+        settings.push(("required", "true".into()));
+    }
+    settings
+}
+
+fn how_stored(field: &Field) -> Vec<(&'static str, String)> {
+    let stored = &field.stored;
+    let case = Case::ALL
+        .into_iter()
+        .find(|(case, _)| Some(*case) == stored.case);
+    let settings = [
+        Some(("type", quoted(field.ty.name()))),
+        (stored.path != [field.name.as_str()]).then(|| ("attribute", path(&stored.path))),
+        (!stored.prefix.is_empty()).then(|| ("prefix", quoted(&stored.prefix))),
+        stored.part.map(|part| ("part", (part + 1).to_string())),
+        (stored.separator != '#').then(|| ("separator", quoted(&stored.separator.to_string()))),
+        field
+            .spelling
+            .as_ref()
+            .map(|spelling| ("stored", quoted(spelling))),
+        case.map(|(_, word)| ("case", quoted(word))),
+        field.day_of.as_ref().map(|time| ("day_of", quoted(time))),
+        field
+            .currency
+            .as_ref()
+            .map(|currency| ("currency", quoted(currency))),
     ];
-    datasets
-        .iter()
-        .for_each(|dataset| write_dataset(dataset, &mut lines));
-    lines.join("\n") + "\n"
+    settings.into_iter().flatten().collect()
+}
+
+/// What Claude is told of a field. It shows values, so a field that is left out has none of it.
+fn meaning(field: &Field) -> Vec<(&'static str, String)> {
+    if !field.is_used() {
+        return Vec::new();
+    }
+    let mut settings = Vec::new();
+    let in_cents =
+        (field.ty == Type::Number && has_word(&field.name, "cents")).then_some("In cents.");
+    settings.extend(
+        field
+            .description
+            .as_deref()
+            .or(in_cents)
+            .map(|text| ("description", quoted(text))),
+    );
+    if field.listing != Listing::None {
+        settings.push(("values", list(field.listed_values())));
+    }
+    match field.listing {
+        Listing::Open => settings.push(("closed", "false".into())),
+        Listing::Closed if field.name.is_ascii() && !input::is_parameter(&field.name) => {
+            settings.push(("parameter", "true".into()))
+        }
+        Listing::Closed | Listing::None => {}
+    }
+    settings
 }
 
 /// JSON's escapes are TOML's too, and keep any stored text on one line.
@@ -26,227 +302,54 @@ fn quoted(text: &str) -> String {
 }
 
 fn key(name: &str) -> String {
-    if !name.is_empty()
+    let is_bare = !name.is_empty()
         && name
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    {
-        name.into()
-    } else {
-        quoted(name)
-    }
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare { name.into() } else { quoted(name) }
 }
 
-fn list<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+fn list<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> String {
     format!(
         "[{}]",
-        texts.into_iter().map(quoted).collect::<Vec<_>>().join(", ")
+        Vec::from_iter(texts.into_iter().map(|text| quoted(text.as_ref()))).join(", ")
     )
 }
 
+/// One text, or a list of several.
 fn path(names: &[String]) -> String {
     if let [name] = names {
         quoted(name)
     } else {
-        list(names.iter().map(String::as_str))
+        list(names)
     }
 }
 
-fn write_dataset(dataset: &Dataset, out: &mut Vec<String>) {
-    let Dataset {
-        name,
-        table,
-        fields,
-        indexes,
-        ..
-    } = dataset;
-    out.push(String::new());
-    out.extend(dataset.advice().iter().flat_map(|advice| {
-        harmless(advice)
-            .lines()
-            .map(|line| format!("# {line}"))
-            .collect::<Vec<_>>()
-    }));
-    out.extend([
-        format!("[datasets.{name}]"),
-        format!("table = {}", quoted(&table.name)),
-    ]);
-    out.extend(
-        indexes
-            .first()
-            .map(|own| format!("key = {}", templates(own, 0..own.templates.len()))),
-    );
-    out.extend((!table.number_keys.is_empty()).then(|| {
-        format!(
-            "number_keys = {}",
-            list(table.number_keys.iter().map(String::as_str))
-        )
-    }));
-    let doubts = indexes
-        .first()
-        .and_then(|own| own.doubts(fields, table.is_whole));
-    out.extend(doubts.map(|doubts| format!("confirm = {}", quoted(&doubts))));
-    out.extend(
-        dataset.mark.iter().map(|(attribute, value)| {
-            format!("only = {{ {} = {} }}", key(attribute), quoted(value))
-        }),
-    );
-    let last_key = table.keys[0]
-        .attributes()
-        .last()
-        .filter(|_| !dataset.except.is_empty());
-    out.extend(last_key.map(|name| {
-        format!(
-            "except = {{ {} = {} }}",
-            key(name),
-            list(dataset.except.iter().map(String::as_str))
-        )
-    }));
-    out.extend(
-        dataset
-            .date_field
-            .map(|at| format!("date_field = {}", quoted(&fields[at].name))),
-    );
-    let label = fields
-        .iter()
-        .find(|field| !field.is_private && field.name.eq_ignore_ascii_case("name"))
-        .filter(|_| dataset.identity().is_some());
-    out.extend(label.map(|field| format!("label = {}", quoted(&field.name))));
-    out.extend(
-        table
-            .ttl
-            .iter()
-            .map(|attribute| format!("ttl = {}", quoted(attribute))),
-    );
-    out.extend(table.read_rate.map(|rate| {
-        format!("read_units_per_second = {rate:?} # a quarter of the provisioned capacity")
-    }));
-    out.push("# scan = true # lets a question read the whole table, within its budget".into());
-    out.extend(dataset.links.iter().map(link));
-
-    out.push(format!("\n[datasets.{name}.fields]"));
-    for (at, field) in fields.iter().enumerate() {
-        let is_keyed = indexes
-            .iter()
-            .skip(1)
-            .any(|index| index.fields().any(|keyed| keyed == at));
-        let is_own_date = dataset
-            .date_field
-            .is_some_and(|date| date == at || fields[date].day_of.as_ref() == Some(&field.name));
-        let required = Some(field.is_always_present())
-            .filter(|is| if is_own_date { !is } else { *is && is_keyed });
-        out.push(field_line(field, required));
-    }
-    for index in indexes.iter().skip(1) {
-        write_index(dataset, index, out);
-    }
-    for lines in &dataset.lines {
-        out.push(format!(
-            "\n[datasets.{}]\nlines = {{ of = {}, attribute = {} }}",
-            lines.name,
-            quoted(name),
-            path(&lines.path)
-        ));
-        out.extend(lines.links.iter().map(link));
-        out.push(format!("\n[datasets.{}.fields]", lines.name));
-        out.extend(lines.fields.iter().map(|field| field_line(field, None)));
-    }
+fn inline<'n>(settings: impl IntoIterator<Item = (&'n str, String)>) -> String {
+    let settings: Vec<String> = settings
+        .into_iter()
+        .map(|(name, value)| format!("{} = {value}", key(name)))
+        .collect();
+    format!("{{ {} }}", settings.join(", "))
 }
 
-fn link(link: &Link) -> String {
-    format!(
-        "links.{} = {{ dataset = {}, by = {} }}",
-        key(&link.name),
-        quoted(&link.dataset),
-        quoted(&link.by)
+fn templates<'t>(
+    names: impl IntoIterator<Item = &'t String>,
+    templates: impl IntoIterator<Item = &'t Template>,
+) -> String {
+    inline(
+        names
+            .into_iter()
+            .zip(templates)
+            .map(|(name, template)| (name.as_str(), quoted(&template.text))),
     )
 }
 
-fn field_line(field: &Field, required: Option<bool>) -> String {
-    let stored = &field.stored;
-    let is_listed = field.is_listed && !field.is_private;
-    let settings = [
-        Some(("type", quoted(field.ty.name()))),
-        (stored.path != [field.name.clone()]).then(|| ("attribute", path(&stored.path))),
-        (!stored.prefix.is_empty()).then(|| ("prefix", quoted(&stored.prefix))),
-        stored.part.map(|part| ("part", (part + 1).to_string())),
-        field.spelling.map(|spelling| ("stored", quoted(spelling))),
-        field.day_of.as_ref().map(|time| ("day_of", quoted(time))),
-        required.map(|is| ("required", is.to_string())),
-        field
-            .description
-            .as_ref()
-            .filter(|_| !field.is_private)
-            .map(|text| ("description", quoted(text))),
-        is_listed.then(|| ("values", list(field.distinct()))),
-        (is_listed && field.name.is_ascii() && has_word(&field.name, "status state"))
-            .then(|| ("parameter", "true".into())),
-    ];
-    let settings: Vec<_> = settings
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| format!("{name} = {value}"))
-        .collect();
-    let line = format!("{} = {{ {} }}", key(&field.name), settings.join(", "));
-    if field.is_private {
-        format!("# {line} # left out: it looks like a secret or a contact detail")
-    } else {
-        line
-    }
-}
-
-fn templates(index: &Index, range: std::ops::Range<usize>) -> String {
-    let pairs = index
-        .keys
-        .attributes()
-        .zip(&index.templates)
-        .map(|(name, template)| format!("{} = {}", key(name), quoted(&template.text)));
-    format!("{{ {} }}", pairs.collect::<Vec<_>>()[range].join(", "))
-}
-
-fn write_index(dataset: &Dataset, index: &Index, out: &mut Vec<String>) {
-    let (keys, partitions) = (index.keys, index.keys.partition.len());
-    let mut lines = vec![
-        format!("[[datasets.{}.indexes]]", dataset.name),
-        format!(
-            "name = {}",
-            quoted(keys.index.as_deref().unwrap_or_default())
-        ),
-        format!("partition = {}", templates(index, 0..partitions)),
-    ];
-    lines.extend((!keys.sort.is_empty()).then(|| {
-        format!(
-            "sort = {}",
-            templates(index, partitions..index.templates.len())
-        )
-    }));
-    lines.extend(
-        keys.projects
+fn patterns(tests: &Tests) -> String {
+    inline(
+        tests
+            .0
             .iter()
-            .map(|held| format!("projects = {}", list(held.iter().map(String::as_str)))),
-    );
-    lines.extend(
-        index
-            .condition
-            .iter()
-            .flatten()
-            .map(|condition| format!("where = {}", quoted(condition))),
-    );
-    out.push(String::new());
-    if index.is_usable() {
-        lines.extend(
-            index
-                .doubts(&dataset.fields, dataset.table.is_whole)
-                .map(|doubts| format!("confirm = {}", quoted(&doubts))),
-        );
-        out.extend(lines);
-    } else {
-        let why = if index.condition.is_err() {
-            "it lacks some items. Say which it holds, with where = \"…\""
-        } else {
-            "no field explains its {*}"
-        };
-        out.push(format!("# Left out, since {why}."));
-        out.extend(lines.iter().map(|line| format!("# {line}")));
-    }
+            .map(|(attribute, patterns)| (attribute.as_str(), path(patterns))),
+    )
 }
