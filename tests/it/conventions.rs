@@ -14,6 +14,8 @@ use crate::support::{World, cases, same};
 
 const STATUSES: [&str; 3] = ["OPEN", "SHIPPED", "CANCELLED"];
 
+type Test<'t> = &'t dyn Fn(&Order) -> bool;
+
 struct Order {
     id: String,
     made: Timestamp,
@@ -312,7 +314,7 @@ async fn inits_config_gives_a_naive_counts_figures_on_mixed_conventions() {
             .unwrap()
             .status;
         let is_on_day = |order: &Order| order.made.strftime("%F").to_string() == day;
-        let questions: [(Json, &dyn Fn(&Order) -> bool); 4] = [
+        let questions: [(Json, Test); 4] = [
             (json!({}), &|_| true),
             (json!({"date": day}), &is_on_day),
             (
