@@ -166,7 +166,14 @@ impl App {
         caller: &Caller,
     ) -> Result<Evidence, Error> {
         let session = self.session_without_model("tool", caller)?;
-        let outcome = contained(self.agent.tools.call(name, input, &session).map(Ok)).await;
+        let call = async {
+            self.agent
+                .tools
+                .prepare_turn(&[(name, input)], &session)
+                .await;
+            Ok(self.agent.tools.call(name, input, &session).await)
+        };
+        let outcome = contained(call).await;
         self.log_call(
             "tool",
             caller,

@@ -6,21 +6,22 @@ const MIN_LIKENESS: f64 = 0.8;
 /// "Did you mean x?" where one name is close, and then the names that exist.
 pub fn choices<'a>(received: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<&str> = names.into_iter().collect();
+    let all = names.join(", ");
+    match nearest(received, names) {
+        _ if all.is_empty() => "There are none.".into(),
+        Some(nearest) => format!("Did you mean {nearest}? There are: {all}."),
+        None => format!("There are: {all}."),
+    }
+}
+
+/// The name that `received` is most likely a slip for, if any is close.
+pub fn nearest<'a>(received: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let received = excerpt(received).to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&received, &name.to_lowercase());
     let nearest = names
-        .iter()
-        .copied()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let Some(nearest) = nearest else {
-        return "There are none.".into();
-    };
-    let all = names.join(", ");
-    if likeness(nearest) > MIN_LIKENESS {
-        format!("Did you mean {nearest}? There are: {all}.")
-    } else {
-        format!("There are: {all}.")
-    }
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(nearest) > MIN_LIKENESS).then_some(nearest)
 }
 
 /// The start of a text that may be too long to quote whole.

@@ -130,6 +130,9 @@ fn read_limits(variables: &Variables) -> Result<Limits, String> {
         1.0,
     )?;
     let questions_at_once = variables.number("AWS_LAMBDA_MAX_CONCURRENCY", 1.0, 1.0)?;
+    // A function is made larger for its CPU too, so that alone does not let a question take more.
+    let most_megabytes =
+        variables.number("DYNASK_MAX_MEGABYTES", DEFAULT_FUNCTION_MEGABYTES, 1.0)?;
     Ok(Limits {
         timeout: variables.seconds("DYNASK_TIMEOUT_SECONDS", default.timeout)?,
         gateway: variables.seconds("DYNASK_GATEWAY_SECONDS", default.gateway)?,
@@ -141,7 +144,7 @@ fn read_limits(variables: &Variables) -> Result<Limits, String> {
             default.read_units_per_second,
             0.5,
         )?,
-        memory_bytes: budget::question_bytes(megabytes / questions_at_once),
+        memory_bytes: budget::question_bytes(most_megabytes.min(megabytes / questions_at_once)),
     })
 }
 

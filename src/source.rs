@@ -53,6 +53,8 @@ pub struct ReadReport {
     /// The partition values and shards that were taken from the config, by field.
     pub listed: Vec<(String, Vec<Value>)>,
     pub notes: Vec<String>,
+    /// The reads of its subqueries, each with its dataset's name.
+    pub inner: Vec<(String, ReadReport)>,
 }
 
 /// The date that bounded a read, and its days.

@@ -25,6 +25,17 @@ impl Conversation<'_> {
                 .iter()
                 .any(|earlier| (earlier.name, earlier.input) == (calls[*at].name, calls[*at].input))
         };
+        let will_read = |at: &usize| {
+            is_first_of_its_kind(at)
+                && *at < MAX_CALLS_A_TURN
+                && self.earlier_evidence(&calls[*at]).is_none()
+        };
+        let reading: Vec<_> = (0..calls.len())
+            .filter(will_read)
+            .map(|at| (calls[at].name, calls[at].input))
+            .collect();
+        self.agent.tools.prepare_turn(&reading, self.session).await;
+
         let runs = (0..calls.len())
             .filter(is_first_of_its_kind)
             .map(|at| async move {
@@ -40,12 +51,15 @@ impl Conversation<'_> {
         join_all(runs).await
     }
 
-    async fn run_call(&self, call: &ToolCall<'_>, position: usize) -> Evidence {
-        if let Some(earlier) = self
-            .evidence
+    /// That of the same call in an earlier turn, unless it failed in a way that may pass.
+    fn earlier_evidence(&self, call: &ToolCall) -> Option<&Evidence> {
+        self.evidence
             .iter()
             .find(|earlier| is_of(earlier, call) && !earlier.may_pass())
-        {
+    }
+
+    async fn run_call(&self, call: &ToolCall<'_>, position: usize) -> Evidence {
+        if let Some(earlier) = self.earlier_evidence(call) {
             return Evidence::new(call.name, call.input, earlier.outcome.clone());
         }
         if position >= MAX_CALLS_A_TURN {

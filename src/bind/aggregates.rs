@@ -10,7 +10,7 @@ use super::{Binder, Level, Typed};
 use crate::expr::{Aggregate, Binary, Checked, Expr, Function, Part, Slot, SortKey, Unary};
 use crate::value::{Interval, Number, Type, Value};
 
-const AGGREGATES: [&str; 8] = [
+const AGGREGATES: [&str; 19] = [
     "count",
     "sum",
     "avg",
@@ -18,12 +18,40 @@ const AGGREGATES: [&str; 8] = [
     "max",
     "median",
     "percentile_cont",
+    "percentile_disc",
+    "mode",
     "string_agg",
+    "stddev",
+    "stddev_samp",
+    "stddev_pop",
+    "variance",
+    "var_samp",
+    "var_pop",
+    "bool_or",
+    "bool_and",
+    "every",
 ];
 /// The functions that exist only with `over`.
-const WINDOWS: [&str; 5] = ["lag", "lead", "row_number", "rank", "dense_rank"];
+const WINDOWS: [&str; 8] = [
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+    "row_number",
+    "rank",
+    "dense_rank",
+    "ntile",
+];
 /// The aggregates that take an interval as a number of seconds.
-const IN_SECONDS: [&str; 4] = ["sum", "avg", "median", "percentile_cont"];
+const IN_SECONDS: [&str; 7] = [
+    "sum",
+    "avg",
+    "median",
+    "percentile_cont",
+    "stddev",
+    "stddev_samp",
+    "stddev_pop",
+];
 
 /// An aggregate and the type of its result.
 pub(super) struct TypedAggregate {
@@ -126,6 +154,7 @@ impl Binder<'_> {
             argument,
             filter,
             distinct,
+            is_null_if_empty: self.outer.is_some(),
             order,
         };
         Ok(TypedAggregate {
@@ -143,15 +172,33 @@ impl Binder<'_> {
             ("count", [_], []) => Function::Count,
             ("sum", [_], []) => Function::Sum,
             ("avg", [_], []) => Function::Avg,
-            ("min", [_], []) => Function::Extreme(Ordering::Less),
-            ("max", [_], []) => Function::Extreme(Ordering::Greater),
+            (
+                "stddev" | "stddev_samp" | "stddev_pop" | "variance" | "var_samp" | "var_pop",
+                [_],
+                [],
+            ) => Function::Spread {
+                is_of_sample: !call.name.ends_with("pop"),
+                takes_root: call.name.starts_with("stddev"),
+            },
+            ("mode", [], [key]) => Function::Mode {
+                descending: is_descending(key),
+            },
+            ("mode", [_], []) => Function::Mode { descending: false },
+            ("percentile_disc", [fraction], [key]) => Function::Discrete {
+                fraction: self.fraction(fraction)?,
+                descending: is_descending(key),
+            },
+            // False comes before true.
+            ("min" | "bool_and" | "every", [_], []) => Function::Extreme(Ordering::Less),
+            ("max" | "bool_or", [_], []) => Function::Extreme(Ordering::Greater),
             ("median", [_], []) => Function::Percentile(Number::Small(5, 1)),
             ("percentile_cont", [_, fraction], []) => self.percentile(fraction, None)?,
             ("percentile_cont", [fraction], [key]) => self.percentile(fraction, Some(key))?,
             ("string_agg", [_, separator], []) => Function::Join(self.constant_text(separator)?),
             _ => {
                 return Err("Write count(*), count(distinct x), sum(x), avg(x), min(x), max(x), median(x), \
-                    percentile_cont(0.9) within group (order by x) or string_agg(x, ', ')."
+                    percentile_cont(0.9) within group (order by x), percentile_disc likewise, mode() within group (order by x), \
+                    stddev(x), bool_or(x) or string_agg(x, ', ')."
                     .into());
             }
         };
@@ -162,21 +209,19 @@ impl Binder<'_> {
         Ok(Form { function, argument })
     }
 
+    fn fraction(&mut self, tree: &ast::Expr) -> Checked<Number> {
+        match self.bind_as(tree, Type::Number)? {
+            Expr::Const(Value::Number(fraction)) if (Number::ZERO..=Number::from(1)).contains(&fraction) => Ok(fraction),
+            _ => Err("A percentile is a constant from 0 to 1: percentile_cont(0.95) within group (order by x).".into()),
+        }
+    }
+
     fn percentile(
         &mut self,
         fraction: &ast::Expr,
         within_group: Option<&ast::OrderByExpr>,
     ) -> Checked<Function> {
-        let allowed = Number::ZERO..=Number::from(1);
-        let fraction = match self.bind_as(fraction, Type::Number)? {
-            Expr::Const(Value::Number(fraction)) if allowed.contains(&fraction) => fraction,
-            _ => {
-                let example = "percentile_cont(0.95) within group (order by x)";
-                return Err(format!(
-                    "A percentile is a constant from 0 to 1: {example}."
-                ));
-            }
-        };
+        let fraction = self.fraction(fraction)?;
         // Values are always sorted upwards, so a descending order counts from the other end.
         let mirrored = Number::from(1)
             .minus(&fraction)
@@ -191,10 +236,18 @@ impl Binder<'_> {
     /// `value` as the type that `function` works on.
     fn aggregate_argument(&self, name: &str, function: &Function, value: Typed) -> Checked<Expr> {
         match function {
-            Function::Count | Function::Extreme(_) => Ok(value.expr),
+            Function::Extreme(_) if !["min", "max"].contains(&name) => {
+                self.coerce(value, Type::Bool)
+            }
+            Function::Count
+            | Function::Extreme(_)
+            | Function::Discrete { .. }
+            | Function::Mode { .. }
+            | Function::Only
+            | Function::Collect => Ok(value.expr),
             Function::Join(_) => self.cast(value, Type::Text),
-            Function::Sum | Function::Avg | Function::Percentile(_) => {
-                if value.ty == Type::Interval {
+            Function::Sum | Function::Avg | Function::Percentile(_) | Function::Spread { .. } => {
+                if value.ty == Type::Interval && IN_SECONDS.contains(&name) {
                     return Ok(value.expr.unary(Unary::Extract(Part::Epoch)));
                 }
                 self.coerce(value, Type::Number)
@@ -238,12 +291,18 @@ fn is_distinct(call: &Call) -> bool {
 fn result_type(function: &Function, argument: Type) -> Type {
     match function {
         Function::Count => Type::Number,
-        Function::Extreme(_) => argument,
+        Function::Extreme(_)
+        | Function::Discrete { .. }
+        | Function::Mode { .. }
+        | Function::Only
+        | Function::Collect => argument,
         Function::Join(_) => Type::Text,
-        Function::Sum | Function::Avg | Function::Percentile(_) => match argument {
-            Type::Interval => Type::Interval,
-            _ => Type::Number,
-        },
+        Function::Sum | Function::Avg | Function::Percentile(_) | Function::Spread { .. } => {
+            match argument {
+                Type::Interval => Type::Interval,
+                _ => Type::Number,
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The typing of `+ - * / %`: which numbers, dates, times and intervals combine, and into what.
 
 use super::{Binder, Typed};
-use crate::expr::{Binary, Checked, Expr};
+use crate::expr::{Binary, Checked, Expr, Function, Grouping, Rows};
 use crate::value::{Type, Value};
 
 /// The types that an operator's two sides are coerced to, and the type that it then gives.
@@ -55,8 +55,11 @@ impl Binder<'_> {
                 b.ty.name()
             ));
         };
-        let a = self.coerce(a, signature.left)?;
-        let b = self.coerce(b, signature.right)?;
+        let mut a = self.coerce(a, signature.left)?;
+        let mut b = self.coerce(b, signature.right)?;
+        if is_additive(operator) && signature.left == Type::Number {
+            (a, b) = (zero_if_no_rows(a), zero_if_no_rows(b));
+        }
         Ok(Typed::new(a.binary(operator, b), signature.result))
     }
 }
@@ -88,6 +91,27 @@ impl Signature {
             _ => return None,
         };
         Some(signature)
+    }
+}
+
+/// A subquery's sum of no rows is null, as in SQL. Added or taken away, that would make the whole null and drop the row,
+/// where `total - (select sum(refund) …)` can only mean to take nothing away.
+fn zero_if_no_rows(term: Expr) -> Expr {
+    let is_a_sum = match &term {
+        Expr::OverLines(figure) => figure.aggregate.function == Function::Sum,
+        Expr::Subquery(subquery, _) => {
+            let Grouping { stage, rows, .. } = &subquery.grouping;
+            *rows == Rows::OneSummary
+                && stage
+                    .aggregates()
+                    .all(|aggregate| aggregate.function == Function::Sum)
+        }
+        _ => false,
+    };
+    if is_a_sum {
+        Expr::Coalesce(vec![term, Expr::integer(0)])
+    } else {
+        term
     }
 }
 

@@ -6,9 +6,10 @@ use crate::expr::Checked;
 use crate::hint;
 
 /// The functions that the model is told of. A few more spellings, such as `ceiling`, are accepted.
-const FUNCTIONS: &str = "count sum avg min max median percentile_cont string_agg lag lead rank dense_rank row_number \
-    coalesce nullif greatest least round trunc floor ceil abs mod lower upper trim length left right substring date_trunc \
-    extract to_char now current_date any_line cardinality unnest";
+const FUNCTIONS: &str = "count sum avg min max median percentile_cont percentile_disc mode stddev stddev_samp stddev_pop \
+    variance var_samp var_pop bool_or bool_and string_agg lag lead first_value last_value rank dense_rank row_number ntile \
+    coalesce nullif greatest least round trunc floor ceil abs mod sqrt power lower upper trim length left right substring \
+    concat replace split_part position date_trunc extract to_char now current_date any_line cardinality unnest";
 
 pub(super) struct Call<'t> {
     /// In lower case.
@@ -52,7 +53,9 @@ fn arguments_of(function: &ast::Function) -> Checked<Vec<&ast::Expr>> {
     let list = match &function.args {
         FunctionArguments::List(list) => list.args.as_slice(),
         FunctionArguments::None => return Ok(Vec::new()),
-        FunctionArguments::Subquery(_) => return Err(unsupported("a subquery")),
+        FunctionArguments::Subquery(_) => {
+            return Err(unsupported("a subquery without brackets of its own"));
+        }
     };
     if let [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] = list {
         return Ok(Vec::new());
@@ -69,10 +72,12 @@ fn arguments_of(function: &ast::Function) -> Checked<Vec<&ast::Expr>> {
 
 /// The message for a function, operator or form that does not exist here. It lists those that do.
 pub(super) fn unsupported(what: &str) -> String {
-    let functions = hint::choices(what, FUNCTIONS.split(' '));
+    let nearest = hint::nearest(what, FUNCTIONS.split(' '))
+        .map(|name| format!(" Did you mean {name}?"))
+        .unwrap_or_default();
     format!(
-        "`{}` does not exist here. Operators: + - * / % || = <> < <= > >= and or not in between like ilike case \
-         is null, ::type, at time zone, interval. That leaves the functions. {functions}",
+        "`{}` does not exist here.{nearest} Operators: + - * / % || = <> < <= > >= and or not in between like ilike case \
+         is null, ::type, at time zone, interval, exists. Functions: {FUNCTIONS}.",
         hint::excerpt(what)
     )
 }

@@ -61,7 +61,7 @@ impl Binder<'_> {
         };
         let listed = self.listed_values(column);
         let compares_with_null = matches!(test, Expr::In(_, values) if values[0].is_null());
-        if listed.is_empty() || test.looks_at_lines() || compares_with_null {
+        if listed.is_empty() || compares_with_null {
             return Ok(());
         }
 
@@ -86,7 +86,9 @@ impl Binder<'_> {
 /// The column under a chain of nodes that have one child each.
 fn sole_column(test: &Expr) -> Option<ColumnId> {
     let mut node = test;
-    while let [only] = node.children() {
+    while let [only] = node.children()
+        && !node.reads_other_rows()
+    {
         node = only;
     }
     match node {

@@ -8,12 +8,18 @@ use sqlparser::ast::{self, FunctionArguments};
 use super::calls::{Call, unsupported};
 use super::casts::Unified;
 use super::literals::literal;
+use super::subqueries::Wanted;
 use super::{Binder, Level, Typed};
 use crate::expr::{Binary, Checked, Comparison, Expr, Unary};
-use crate::value::{Type, Value};
+use crate::value::Type;
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, tree: &ast::Function) -> Checked<Typed> {
+        if let FunctionArguments::Subquery(query) = &tree.args
+            && tree.name.to_string().eq_ignore_ascii_case("array")
+        {
+            return self.subquery(query, Wanted::Array);
+        }
         let call = Call::read(tree)?;
         // The parser takes a field named `user` for a call without brackets.
         if tree.args == FunctionArguments::None
@@ -36,6 +42,9 @@ impl Binder<'_> {
                 call.name
             ));
         }
+        if let Some(value) = self.text_function(&call)? {
+            return Ok(value);
+        }
         match self.calendar_function(&call)? {
             Some(value) => Ok(value),
             None => self.plain_function(&call),
@@ -54,16 +63,12 @@ impl Binder<'_> {
             ("round", [value, places]) => self.round(value, Some(*places), RoundingMode::HalfUp),
             ("trunc", [value]) => self.round(value, None, RoundingMode::Down),
             ("trunc", [value, places]) => self.round(value, Some(*places), RoundingMode::Down),
+            ("sqrt", [value]) => Ok(Typed::new(
+                self.bind_as(value, Type::Number)?.unary(Unary::SquareRoot),
+                Type::Number,
+            )),
+            ("power" | "pow", [a, b]) => self.operator(&ast::BinaryOperator::PGExp, a, b),
             ("mod", [a, b]) => self.operator(&ast::BinaryOperator::Modulo, a, b),
-
-            ("lower", [text]) => self.map_text(Unary::Lower, text),
-            ("upper", [text]) => self.map_text(Unary::Upper, text),
-            ("length" | "char_length", [text]) => {
-                let text = self.bind_as(text, Type::Text)?;
-                Ok(Typed::new(text.unary(Unary::Length), Type::Number))
-            }
-            ("left", [text, count]) => self.end_of_text(Binary::Left, text, count),
-            ("right", [text, count]) => self.end_of_text(Binary::Right, text, count),
 
             ("coalesce", [_, ..]) => Ok(self.unified_arguments(call)?.into_one(Expr::Coalesce)),
             ("greatest", [_, ..]) => self.extreme(Ordering::Greater, call),
@@ -103,6 +108,7 @@ impl Binder<'_> {
                 substring_for,
                 ..
             } => self.substring(expr, substring_from.as_deref(), substring_for.as_deref()),
+            A::Position { expr, r#in } => self.position(r#in, expr),
             A::Extract { field, expr, .. } => {
                 let value = self.moment(expr)?;
                 self.extract(field.to_string().trim_matches(['\'', '"']), value)
@@ -131,6 +137,14 @@ impl Binder<'_> {
         }
     }
 
+    pub(super) fn power(&self, base: Typed, exponent: Typed) -> Checked<Typed> {
+        let base = self.coerce(base, Type::Number)?;
+        Ok(Typed::new(
+            base.binary(Binary::Power, self.coerce(exponent, Type::Number)?),
+            Type::Number,
+        ))
+    }
+
     fn round(
         &mut self,
         value: &ast::Expr,
@@ -146,43 +160,11 @@ impl Binder<'_> {
     }
 
     /// A number that may be left out.
-    fn number_or(&mut self, tree: Option<&ast::Expr>, default: i64) -> Checked<Expr> {
+    pub(super) fn number_or(&mut self, tree: Option<&ast::Expr>, default: i64) -> Checked<Expr> {
         match tree {
             Some(tree) => self.bind_as(tree, Type::Number),
             None => Ok(Expr::integer(default)),
         }
-    }
-
-    fn map_text(&mut self, function: Unary, text: &ast::Expr) -> Checked<Typed> {
-        let text = self.bind_as(text, Type::Text)?;
-        Ok(Typed::new(text.unary(function), Type::Text))
-    }
-
-    fn end_of_text(&mut self, end: Binary, text: &ast::Expr, count: &ast::Expr) -> Checked<Typed> {
-        let text = self.bind_as(text, Type::Text)?;
-        let count = self.bind_as(count, Type::Number)?;
-        Ok(Typed::new(text.binary(end, count), Type::Text))
-    }
-
-    /// `substring` is built of `right` and `left`.
-    fn substring(
-        &mut self,
-        text: &ast::Expr,
-        start: Option<&ast::Expr>,
-        length: Option<&ast::Expr>,
-    ) -> Checked<Typed> {
-        let mut text = self.bind_as(text, Type::Text)?;
-        let start = self.number_or(start, 1)?;
-        let length = self.number_or(length, i32::MAX.into())?;
-        if !is_constant_at_least(&start, 1) || !is_constant_at_least(&length, 0) {
-            return Err("substring takes constants, and counts from 1: substring(x, 1, 3).".into());
-        }
-        // `right` with a negative count drops that many from the start, but with 0 it keeps nothing.
-        let count = self.folded(Expr::integer(1).binary(Binary::Subtract, start))?;
-        if count != Expr::integer(0) {
-            text = text.binary(Binary::Right, count);
-        }
-        Ok(Typed::new(text.binary(Binary::Left, length), Type::Text))
     }
 
     fn unified_arguments(&mut self, call: &Call) -> Checked<Unified> {
@@ -210,9 +192,20 @@ impl Binder<'_> {
     }
 
     fn any_line(&mut self, condition: &ast::Expr) -> Checked<Typed> {
+        let may_be_separate = self.dataset.lines_path.is_none() && self.inputs.is_none();
+        if let Some(lines) = self
+            .catalog
+            .separate_lines(self.dataset)
+            .filter(|_| may_be_separate)
+        {
+            return self.any_separate_line(lines, condition);
+        }
         let has_lines = self.dataset.lines_path.is_some() && self.inputs.is_none();
         if !has_lines || self.level.is_of_a_line() {
-            return Err("any_line needs an item with nested lines, and does not nest.".into());
+            return Err(
+                "any_line needs an item with lines, and does not nest. Use exists (select …)."
+                    .into(),
+            );
         }
         let condition = self.at_level(Level::AnyLine, |binder| {
             binder.bind_as(condition, Type::Bool)
@@ -227,11 +220,4 @@ fn has_no_unit(kind: &ast::CeilFloorKind) -> bool {
         kind,
         ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime)
     )
-}
-
-fn is_constant_at_least(number: &Expr, least: i64) -> bool {
-    match number {
-        Expr::Const(value) => !value.is_null() && *value >= Value::integer(least),
-        _ => false,
-    }
 }

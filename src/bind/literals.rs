@@ -34,6 +34,14 @@ fn number(text: &str) -> Checked<Typed> {
 }
 
 impl Binder<'_> {
+    /// `None` if it is a number, but no whole constant.
+    pub(super) fn constant_integer(&mut self, tree: &ast::Expr) -> Checked<Option<i64>> {
+        Ok(match self.bind_as(tree, Type::Number)? {
+            Expr::Const(Value::Number(number)) => number.to_integer(),
+            _ => None,
+        })
+    }
+
     /// `interval '3 days'` or `interval '3' day`.
     pub(super) fn interval_literal(&mut self, interval: &ast::Interval) -> Checked<Typed> {
         let mut text = self.constant_text(&interval.value)?;

@@ -12,6 +12,7 @@ mod casts;
 mod closed_lists;
 mod config;
 mod functions;
+mod linked;
 mod lists;
 mod literals;
 mod metrics;
@@ -21,9 +22,13 @@ mod outputs;
 mod parse;
 mod predicates;
 mod repeats;
+mod select;
+mod siblings;
 mod slots;
 mod sorting;
 mod stage;
+mod subqueries;
+mod texts;
 mod units;
 mod windows;
 
@@ -35,9 +40,10 @@ pub use outputs::ListColumns;
 pub use stage::{LimitByText, StageText};
 
 use crate::catalog::{Catalog, ColumnId, Dataset};
-use crate::expr::{Binary, Checked, Expr, Output, Row, Slot, Stage};
+use crate::expr::{Binary, Checked, Expr, Output, Slot, Stage};
 use crate::hint;
 use crate::value::{Type, Value};
+use subqueries::Wanted;
 
 const MAX_DEPTH: usize = 48;
 /// Aliases and computed fields are copied in where they are used, so a short text could grow without this.
@@ -52,6 +58,10 @@ pub struct Binder<'a> {
     date_field: Option<ColumnId>,
     /// In `then`, the columns of the stage before, which stand in for the dataset's.
     inputs: Option<Vec<Output>>,
+    /// In a subquery, the binder of the expression that it stands in.
+    outer: Option<Box<Binder<'a>>>,
+    /// In a subquery, the name that its row goes by, if that is not the dataset's.
+    alias: Option<String>,
     /// The names that earlier expressions of the call have given.
     aliases: Vec<Named>,
     /// The values that a group's row must hold for the expressions so far.
@@ -132,6 +142,8 @@ impl<'a> Binder<'a> {
             now,
             date_field: dataset.date_field,
             inputs: None,
+            outer: None,
+            alias: None,
             aliases: Vec::new(),
             slots: Vec::new(),
             level: Level::Row,
@@ -235,6 +247,7 @@ impl<'a> Binder<'a> {
                 ..
             } => self.case(operand.as_deref(), conditions, else_result.as_deref()),
             A::Function(function) => self.function(function),
+            A::Subquery(query) => self.subquery(query, Wanted::Value),
             _ => match self.predicate(tree)? {
                 Some(condition) => Ok(Typed::new(condition, Type::Bool)),
                 None => self.keyword_form(tree),
@@ -268,18 +281,10 @@ impl<'a> Binder<'a> {
 
     /// Works out now a node whose children are all constants.
     fn folded(&self, expr: Expr) -> Checked<Expr> {
-        // Even `any_line(true)` depends on the row, which may have no lines.
-        if expr.children().is_empty() || matches!(expr, Expr::AnyLine(_)) {
-            return Ok(expr);
-        }
-        let is_constant = |child: &Expr| matches!(child, Expr::Const(_));
-        if !expr.children().iter().all(is_constant) {
-            return Ok(expr);
-        }
-        let no_row = Row::new(&self.catalog.zone, &[], &[]);
-        match expr.owned(&no_row) {
-            Ok(value) => Ok(Expr::Const(value)),
-            Err(error) => Err(format!("Here {error}.")),
+        match expr.folded(&self.catalog.zone) {
+            None => Ok(expr),
+            Some(Ok(value)) => Ok(Expr::Const(value)),
+            Some(Err(error)) => Err(format!("Here {error}.")),
         }
     }
 }

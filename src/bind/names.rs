@@ -10,15 +10,40 @@ use crate::hint;
 
 impl Binder<'_> {
     pub(super) fn resolve(&mut self, name: &str) -> Checked<Typed> {
+        if self.is_of_outer_row(name)
+            && let Some(value) = self.resolve_in_outer(name)?
+        {
+            return Ok(value);
+        }
+        if let Some(value) = self.resolve_here(name)? {
+            return Ok(value);
+        }
+        self.resolve_in_outer(name)?
+            .ok_or_else(|| self.unknown_name(name))
+    }
+
+    /// The name that a row goes by, as in `orders.total`.
+    pub(super) fn row_name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.dataset.name)
+    }
+
+    /// `total`, for `orders.total`.
+    pub(super) fn unqualified<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let (first, rest) = name.split_once('.')?;
+        first.eq_ignore_ascii_case(self.row_name()).then_some(rest)
+    }
+
+    /// `None` if the name means nothing for this binder's own row.
+    pub(super) fn resolve_here(&mut self, name: &str) -> Checked<Option<Typed>> {
         // As in `order by`, an alias hides a field once rows are grouped. Within an aggregate the field comes first.
         let alias = self.find_alias(name);
         if self.level == Level::Group
             && let Some(alias) = &alias
         {
-            return self.copy(alias);
+            return self.copy(alias).map(Some);
         }
         if let Some(field) = self.find_field(name)? {
-            return Ok(field);
+            return Ok(Some(field));
         }
         if let Some(alias) = alias {
             let is_per_group = alias.expr.slots().next().is_some();
@@ -38,12 +63,9 @@ impl Binder<'_> {
             {
                 return Err(outer_line(name));
             }
-            return self.copy(&alias);
+            return self.copy(&alias).map(Some);
         }
-        match self.named_metric(name)? {
-            Some(metric) => Ok(metric),
-            None => Err(self.unknown_name(name)),
-        }
+        self.named_metric(self.unqualified(name).unwrap_or(name))
     }
 
     fn find_alias(&self, name: &str) -> Option<Typed> {
@@ -59,16 +81,13 @@ impl Binder<'_> {
     /// A field of the dataset or, in `then`, a column of the stage before.
     pub(super) fn find_field(&mut self, name: &str) -> Checked<Option<Typed>> {
         if self.inputs.is_some() {
-            return Ok(self.find_input(name));
+            return Ok(self
+                .find_input(name)
+                .or_else(|| self.find_input(self.unqualified(name)?)));
         }
         let dataset = self.dataset;
         let plain = find_by_name(dataset.fields.iter(), name);
-        let qualified = || {
-            let unqualified = name
-                .strip_prefix(dataset.name.as_str())?
-                .strip_prefix('.')?;
-            find_by_name(dataset.fields.iter(), unqualified)
-        };
+        let qualified = || find_by_name(dataset.fields.iter(), self.unqualified(name)?);
         let written = name;
         let Some((name, field)) = plain.or_else(qualified) else {
             return Ok(None);
@@ -108,7 +127,7 @@ impl Binder<'_> {
             Definition::Column {
                 column,
                 default: None,
-            } => Ok(Expr::Column(*column)),
+            } => self.column_or_linked_formula(*column),
             Definition::Column {
                 column,
                 default: Some(default),
@@ -158,7 +177,10 @@ impl Binder<'_> {
         }
         let tree = parse::expression(&formula.text)?;
         self.expanding.push(name.into());
+        // A formula knows its dataset by that one's own name.
+        let alias = self.alias.take();
         let outcome = self.bind(&tree);
+        self.alias = alias;
         self.expanding.pop();
         outcome
     }
@@ -184,6 +206,8 @@ impl Binder<'_> {
             names.extend(self.dataset.row_fields().map(|(name, _)| name.as_str()));
             names.extend(self.dataset.metrics.keys().map(String::as_str));
         }
+        // Chains of links give very many names, and the last link's fields are those of its own dataset.
+        names.retain(|name| name.matches('.').count() < 2);
         names.extend(self.aliases.iter().map(|alias| alias.name.as_str()));
         names
     }
@@ -192,7 +216,7 @@ impl Binder<'_> {
 fn outer_line(name: &str) -> String {
     format!(
         "Inside any_line, the row's own line cannot be named, as `{}` would: every field there is of the line that \
-         is tried. Compare with a constant, or group by the item and count its lines.",
+         is tried. Write exists (select 1 from … l where l.id = outer.id and …) instead.",
         hint::excerpt(name)
     )
 }

@@ -15,9 +15,22 @@ impl Binder<'_> {
         left: &ast::Expr,
         right: &ast::Expr,
     ) -> Checked<Typed> {
+        if let (ast::Expr::Tuple(_), BinaryOperator::Eq | BinaryOperator::NotEq) = (left, operator)
+        {
+            let equal = self.rows_equal(left, right)?;
+            return Ok(Typed::new(
+                if *operator == BinaryOperator::Eq {
+                    equal
+                } else {
+                    equal.negated()
+                },
+                Type::Bool,
+            ));
+        }
         let a = self.bind(left)?;
         let b = self.bind(right)?;
         match operator {
+            BinaryOperator::PGExp => self.power(a, b),
             BinaryOperator::Eq => self.comparison_operator(Comparison::Eq, a, b),
             BinaryOperator::NotEq => self.comparison_operator(Comparison::Ne, a, b),
             BinaryOperator::Lt => self.comparison_operator(Comparison::Lt, a, b),
@@ -102,7 +115,7 @@ impl Binder<'_> {
         Ok(compared)
     }
 
-    fn without_time_of_day(&self, value: Typed) -> Checked<Typed> {
+    pub(super) fn without_time_of_day(&self, value: Typed) -> Checked<Typed> {
         if !matches!(value.ty, Type::Time | Type::Wall) {
             return Ok(value);
         }

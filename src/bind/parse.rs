@@ -46,10 +46,10 @@ pub(super) fn sort_key(text: &str) -> Checked<OrderByExpr> {
 fn parse<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Checked<T> {
     let mut tokens = tokenize(text)?;
     if tokens
-        .iter()
-        .any(|token| is_keyword(token, Keyword::SELECT))
+        .first()
+        .is_some_and(|token| is_keyword(token, Keyword::SELECT))
     {
-        return Err("There are no subqueries. Use filter (where …), then, or any_line(…).".into());
+        return Err("A subquery goes in brackets: (select …).".into());
     }
     call_filtered_metrics(&mut tokens);
 
@@ -70,7 +70,10 @@ fn parse<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>
 /// The tokens of a text that is not too long, without its whitespace.
 fn tokenize(text: &str) -> Checked<Vec<Token>> {
     if text.len() > MAX_BYTES {
-        return Err(too_long());
+        return Err(format!(
+            "It is too long: it has {} bytes, and the limit is {MAX_BYTES}.",
+            text.len()
+        ));
     }
     let dialect = PostgreSqlDialect {};
     let mut tokens = Tokenizer::new(&dialect, text)
@@ -80,7 +83,9 @@ fn tokenize(text: &str) -> Checked<Vec<Token>> {
 
     let words = tokens.iter().filter(|token| counts_as_word(token)).count();
     if words > MAX_WORDS {
-        return Err(too_long());
+        return Err(format!(
+            "It is too long: it has {words} names and operators, and the limit is {MAX_WORDS}."
+        ));
     }
     Ok(tokens)
 }
@@ -91,10 +96,6 @@ fn counts_as_word(token: &Token) -> bool {
         token,
         Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
     )
-}
-
-fn too_long() -> String {
-    format!("It is too long: the limit is {MAX_BYTES} bytes and {MAX_WORDS} names and operators.")
 }
 
 fn explain(error: ParserError) -> String {

@@ -4,6 +4,7 @@ use std::mem::discriminant;
 
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
+use super::subqueries::Wanted;
 use super::{Binder, Typed};
 use crate::expr::{Checked, Comparison, Expr, LetterCase, Pattern, Unary};
 use crate::value::{Type, Value};
@@ -64,6 +65,12 @@ impl Binder<'_> {
                 target: ast::InTarget::List(list),
                 ..
             } => self.in_list(expr, list)?,
+            A::In {
+                expr,
+                target: ast::InTarget::Subquery(query),
+                ..
+            } => self.in_subquery(expr, query)?,
+            A::Exists { subquery, .. } => self.subquery(subquery, Wanted::Exists)?.expr,
             A::Like {
                 any: false,
                 expr,
@@ -90,6 +97,7 @@ impl Binder<'_> {
                 right,
             } => match &**right {
                 A::Array(array) => self.in_list(left, &array.elem)?,
+                A::Subquery(query) => self.in_subquery(left, query)?,
                 list => self.list_contains(list, left)?,
             },
             _ => return Ok(None),
@@ -128,9 +136,38 @@ impl Binder<'_> {
     }
 
     fn in_list(&mut self, value: &ast::Expr, list: &[ast::Expr]) -> Checked<Expr> {
+        if matches!(value, ast::Expr::Tuple(_)) {
+            return list
+                .iter()
+                .map(|row| self.rows_equal(value, row))
+                .collect::<Checked<_>>()
+                .map(Expr::Or);
+        }
         let value = self.bind(value)?;
         let list = self.bind_each(list)?;
         self.membership(value, list)
+    }
+
+    fn in_subquery(&mut self, value: &ast::Expr, query: &ast::Query) -> Checked<Expr> {
+        let sought = self.bind_each(parts_of(value))?;
+        Ok(self.subquery(query, Wanted::Membership(sought))?.expr)
+    }
+
+    /// `(a, b) = (c, d)`.
+    pub(super) fn rows_equal(&mut self, left: &ast::Expr, right: &ast::Expr) -> Checked<Expr> {
+        let (left, right) = (parts_of(left), parts_of(right));
+        if left.len() != right.len() {
+            return Err(format!(
+                "A row of {} values is compared with one of {}.",
+                left.len(),
+                right.len()
+            ));
+        }
+        let equalities = left
+            .iter()
+            .zip(right)
+            .map(|(a, b)| self.compare_trees(Comparison::Eq, a, b));
+        Ok(Expr::all(equalities.collect::<Checked<Vec<_>>>()?))
     }
 
     /// `value in (list)`. Each item is typed and checked as `value = item` would be.
@@ -175,6 +212,7 @@ fn is_negative(tree: &ast::Expr) -> bool {
     match tree {
         A::Between { negated, .. }
         | A::In { negated, .. }
+        | A::Exists { negated, .. }
         | A::Like { negated, .. }
         | A::ILike { negated, .. } => *negated,
         A::UnaryOp {
@@ -187,6 +225,13 @@ fn is_negative(tree: &ast::Expr) -> bool {
         | A::IsDistinctFrom(..)
         | A::AllOp { .. } => true,
         _ => false,
+    }
+}
+
+fn parts_of(row: &ast::Expr) -> &[ast::Expr] {
+    match row {
+        ast::Expr::Tuple(parts) => parts,
+        _ => std::slice::from_ref(row),
     }
 }
 

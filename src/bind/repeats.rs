@@ -3,7 +3,7 @@
 
 use super::Binder;
 use crate::catalog::{ColumnId, Origin};
-use crate::expr::{Aggregate, Binary, Checked, Expr, Function, Slot, Unary};
+use crate::expr::{Aggregate, Binary, Checked, Expr, Form, Function, Grouping, Slot, Unary};
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -30,6 +30,7 @@ impl Binder<'_> {
                 let is_label = column.name == format!("{}.{label}", link.name);
                 is_label.then_some(link.by)
             }
+            Origin::Key(_) => None,
         }
     }
 
@@ -59,6 +60,13 @@ impl Binder<'_> {
         if !aggregate.function.adds_up() || self.inputs.is_some() {
             return Ok(());
         }
+        if self.has_shared_total(&aggregate.argument) {
+            return Err(format!(
+                "Many rows of {} share this subquery's total, so {name} would count it once for each. Ask the dataset \
+                 that has one row for each such total, or group by what ties it and use the subquery beside the aggregates.",
+                self.dataset.name
+            ));
+        }
         let Some(column) = self.shared_column(&aggregate.argument) else {
             return Ok(());
         };
@@ -68,7 +76,7 @@ impl Binder<'_> {
                 let target = self.dataset.links[link].target;
                 &self.catalog.datasets[target].name
             }
-            Origin::Stored(_) => {
+            Origin::Stored(_) | Origin::Key(_) => {
                 &self
                     .catalog
                     .parent(self.dataset)
@@ -129,7 +137,7 @@ impl Binder<'_> {
                 .iter()
                 .find_map(|term| self.shared_column(term));
         }
-        if value.columns().any(|column| self.is_own_column(column)) {
+        if value.reads_other_rows() || value.columns().any(|column| self.is_own_column(column)) {
             return None;
         }
         value.columns().next()
@@ -143,8 +151,72 @@ impl Binder<'_> {
                 | Expr::Coalesce(_)
                 | Expr::Unary(Unary::Abs, _)
         );
-        let is_number = |column: ColumnId| self.dataset.columns[column].ty == Type::Number;
-        is_like_a_sum && value.columns().all(is_number)
+        is_like_a_sum && self.is_of_numbers(value)
+    }
+
+    /// A difference of two dates is a figure of its own, not a sum of them.
+    fn is_of_numbers(&self, value: &Expr) -> bool {
+        match value {
+            Expr::Column(column) => self.dataset.columns[*column].ty == Type::Number,
+            _ => {
+                value.reads_other_rows()
+                    || value
+                        .children()
+                        .iter()
+                        .all(|child| self.is_of_numbers(child))
+            }
+        }
+    }
+
+    /// Whether a subquery's sum or count reaches the value as a term, and is the same for rows that it is tied to alike.
+    fn has_shared_total(&self, value: &Expr) -> bool {
+        let is_total =
+            |aggregate: &Aggregate| matches!(aggregate.function, Function::Sum | Function::Count);
+        match value {
+            Expr::Subquery(subquery, arguments) => {
+                let Grouping {
+                    stage, ties, form, ..
+                } = &subquery.grouping;
+                let selected = stage
+                    .outputs
+                    .get(*ties)
+                    .filter(|_| *form == Form::Value)
+                    .map(|output| &output.expr);
+                let is_a_total = matches!(selected, Some(Expr::Slot(slot)) if matches!(&stage.slots[*slot], Slot::Aggregate(aggregate) if is_total(aggregate)));
+                is_a_total && *ties > 0 && !self.tell_rows_apart(arguments)
+            }
+            Expr::OverLines(figure) => {
+                self.dataset.is_lines()
+                    && is_total(&figure.aggregate)
+                    && !figure.inputs.iter().any(Expr::looks_outward)
+            }
+            Expr::Case(arms) => arms
+                .chunks(2)
+                .filter_map(<[Expr]>::last)
+                .any(|result| self.has_shared_total(result)),
+            _ => {
+                self.passes_terms_on(value)
+                    && value
+                        .children()
+                        .iter()
+                        .any(|term| self.has_shared_total(term))
+            }
+        }
+    }
+
+    /// Whether no two rows have the same values for these, as far as the config says.
+    fn tell_rows_apart(&self, values: &[Expr]) -> bool {
+        let columns: Vec<ColumnId> = values.iter().filter_map(Expr::as_field).collect();
+        let has_key = self
+            .dataset
+            .key_fields
+            .iter()
+            .all(|column| columns.contains(column));
+        has_key
+            && (!self.dataset.is_lines()
+                || columns
+                    .iter()
+                    .any(|column| self.dataset.columns[*column].per_line))
     }
 
     /// Whether each row has its own value of a column, which is neither its parent's nor linked.

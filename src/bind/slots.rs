@@ -2,7 +2,7 @@
 
 use super::Binder;
 use super::lists::misplaced_unnest;
-use crate::catalog::{ColumnId, Origin};
+use crate::catalog::ColumnId;
 use crate::expr::{Checked, Expr, Function, Slot};
 
 impl Binder<'_> {
@@ -54,8 +54,12 @@ impl Binder<'_> {
         if expr.is_unnest() {
             return Err(misplaced_unnest());
         }
-        if matches!(expr, Expr::AnyLine(_)) {
+        if expr.is_over_lines() {
             return Err("any_line looks at rows. Put it in where, or in filter (where …).".into());
+        }
+        // The binder of a subquery refuses it in its own words.
+        if matches!(expr, Expr::Outer(_)) {
+            return Ok(());
         }
         for child in expr.children_mut() {
             self.lift(child)?;
@@ -71,10 +75,8 @@ impl Binder<'_> {
 
     /// A column that is no key has one value for a group only if it is linked by a key.
     fn lookup(&mut self, column: ColumnId) -> Checked<Expr> {
-        if let Some(by) = self.link_key(&Expr::Column(column))
-            && let Some(key) = self.key_slot(&Expr::Column(by))
-        {
-            return Ok(self.slot(Slot::Lookup { key, column }));
+        if let Some(slot) = self.lookup_slot(column) {
+            return Ok(Expr::Slot(slot));
         }
         let name = match &self.inputs {
             Some(inputs) => &inputs[column].name,
@@ -86,17 +88,18 @@ impl Binder<'_> {
         ))
     }
 
+    /// `None` unless the column is linked by a key, or by a column that is.
+    fn lookup_slot(&mut self, column: ColumnId) -> Option<usize> {
+        let by = self.link_key(&Expr::Column(column))?;
+        let key = self
+            .key_slot(&Expr::Column(by))
+            .or_else(|| self.lookup_slot(by))?;
+        self.slot(Slot::Lookup { key, column }).slots().next()
+    }
+
     /// If `value` is a linked column, the column by which it is found.
     fn link_key(&self, value: &Expr) -> Option<ColumnId> {
-        if self.inputs.is_some() {
-            return None;
-        }
-        let Expr::Column(column) = value else {
-            return None;
-        };
-        match self.dataset.columns[*column].origin {
-            Origin::Linked { link, .. } => Some(self.dataset.links[link].by),
-            Origin::Stored(_) => None,
-        }
+        self.dataset
+            .link_key(value.as_column().filter(|_| self.inputs.is_none())?)
     }
 }

@@ -48,7 +48,7 @@ fn output_meant<'o>(tree: &ast::Expr, outputs: &'o [Output]) -> Checked<Option<&
 }
 
 /// Unlike in PostgreSQL, nulls come last in both directions unless `nulls first` is written.
-fn sort_key(expr: Expr, written: &ast::OrderByExpr) -> Checked<SortKey> {
+pub(super) fn sort_key(expr: Expr, written: &ast::OrderByExpr) -> Checked<SortKey> {
     if matches!(written.options.sort, Some(ast::OrderBySort::Using(_))) {
         return Err("Sort with asc or desc.".into());
     }

@@ -37,8 +37,7 @@ impl Binder<'_> {
         expr.nodes().all(|node| match node {
             Expr::Column(column) => self.inputs.as_ref().is_some_and(|inputs| inputs[*column].is_constant),
             Expr::Slot(slot) => matches!(&self.slots[*slot], Slot::Aggregate(aggregate) if repeats_a_constant(aggregate)),
-            Expr::AnyLine(_) => false,
-            _ => true,
+            _ => !node.reads_other_rows(),
         })
     }
 
@@ -50,6 +49,12 @@ impl Binder<'_> {
             Expr::Slot(slot) => self.slot_dimension(&self.slots[*slot]),
             Expr::Unary(Unary::Abs | Unary::Cast(Type::Date) | Unary::Truncate(_), inner) => {
                 self.dimension(inner)
+            }
+            Expr::Subquery(subquery, _) => {
+                let selected = subquery.grouping.stage.outputs.get(subquery.grouping.ties);
+                selected
+                    .and_then(|output| output.measure)
+                    .map_or(Unknown, Known)
             }
             Expr::Binary(operator, sides) => self.binary_dimension(*operator, sides),
             Expr::Coalesce(all) | Expr::Extreme(_, all) => self.shared_dimension(all),
@@ -80,8 +85,12 @@ impl Binder<'_> {
             Slot::Aggregate(aggregate) => self.aggregate_dimension(aggregate),
             Slot::Window(window) => match &window.function {
                 WindowFunction::Aggregate(aggregate) => self.aggregate_dimension(aggregate),
-                WindowFunction::Shift { value, .. } => self.dimension(value),
-                WindowFunction::RowNumber | WindowFunction::Rank { .. } => Unknown,
+                WindowFunction::Shift { value, .. } | WindowFunction::End { value, .. } => {
+                    self.dimension(value)
+                }
+                WindowFunction::RowNumber
+                | WindowFunction::Rank { .. }
+                | WindowFunction::Tile(_) => Unknown,
             },
         }
     }
@@ -90,7 +99,13 @@ impl Binder<'_> {
         match (&aggregate.function, self.dimension(&aggregate.argument)) {
             (Function::Count, _) => Known(Measure::Count),
             // `avg(case when … then 1 else 0 end)` is a ratio and its sum a count, but the constants could be any.
-            (_, Constant) => Unknown,
+            (_, Constant)
+            | (
+                Function::Spread {
+                    takes_root: false, ..
+                },
+                _,
+            ) => Unknown,
             (_, dimension) => dimension,
         }
     }

@@ -6,8 +6,8 @@ use sqlparser::ast::{self, WindowFrameBound};
 use super::calls::Call;
 use super::casts::Unified;
 use super::{Binder, Typed};
-use crate::expr::{Checked, Expr, Function, Slot, Window, WindowFunction};
-use crate::value::{Type, Value};
+use crate::expr::{Checked, Expr, Slot, Window, WindowFunction};
+use crate::value::Type;
 
 /// A moving figure is worked out afresh for each row.
 const MAX_PRECEDING: usize = 100;
@@ -25,6 +25,8 @@ struct TypedFunction {
 struct Frame {
     by_rows: bool,
     preceding: Option<usize>,
+    /// It runs to the partition's end.
+    is_whole: bool,
 }
 
 impl Binder<'_> {
@@ -38,11 +40,22 @@ impl Binder<'_> {
         for tree in &spec.partition_by {
             partition.push(self.bind(tree)?.expr);
         }
-        let order = self.sort_keys(&spec.order_by)?;
+        let mut order = self.sort_keys(&spec.order_by)?;
         let frame = match &spec.window_frame {
             Some(frame) => Frame::read(frame)?,
             None => Frame::default(),
         };
+        match function {
+            WindowFunction::End { is_last, .. }
+                if frame.preceding.is_some()
+                    || (is_last && !frame.is_whole && !order.is_empty()) =>
+            {
+                return Err("first_value takes no moving frame, and last_value needs `rows between unbounded preceding and \
+                    unbounded following`: without that it gives the row's own value.".into());
+            }
+            WindowFunction::Aggregate(_) if frame.is_whole => order.clear(),
+            _ => {}
+        }
         let mut window = Window {
             function,
             partition,
@@ -62,6 +75,22 @@ impl Binder<'_> {
             ("row_number", 0) if is_bare => WindowFunction::RowNumber,
             ("rank", 0) if is_bare => WindowFunction::Rank { dense: false },
             ("dense_rank", 0) if is_bare => WindowFunction::Rank { dense: true },
+            ("ntile", 1) if is_bare => match self.constant_integer(call.arguments[0])? {
+                Some(buckets @ 1..) => WindowFunction::Tile(buckets as usize),
+                _ => return Err("ntile takes a number of buckets, as in ntile(4).".into()),
+            },
+            ("first_value" | "last_value", 1) if is_bare => {
+                let Typed { expr, ty, midnight } = self.bind(call.arguments[0])?;
+                let function = WindowFunction::End {
+                    value: expr,
+                    is_last: call.name == "last_value",
+                };
+                return Ok(TypedFunction {
+                    function,
+                    ty,
+                    midnight,
+                });
+            }
             ("lag" | "lead", 1..=3) if is_bare => return self.shift(call),
             _ => {
                 let bound = self.aggregate(call)?;
@@ -110,13 +139,10 @@ impl Binder<'_> {
     }
 
     fn shift_offset(&mut self, tree: &ast::Expr) -> Checked<i64> {
-        if let Expr::Const(Value::Number(number)) = self.bind_as(tree, Type::Number)?
-            && let Some(offset) = number.to_integer()
-            && (0..=MAX_OFFSET).contains(&offset)
-        {
-            return Ok(offset);
-        }
-        Err("The offset is a whole number, as in lag(amount, 12).".into())
+        let offset = self
+            .constant_integer(tree)?
+            .filter(|offset| (0..=MAX_OFFSET).contains(offset));
+        offset.ok_or_else(|| "The offset is a whole number, as in lag(amount, 12).".into())
     }
 
     fn lift_window(&mut self, window: &mut Window) -> Checked<()> {
@@ -131,7 +157,8 @@ impl Binder<'_> {
                 self.lift(value)?;
                 self.lift(default)?;
             }
-            WindowFunction::RowNumber | WindowFunction::Rank { .. } => {}
+            WindowFunction::End { value, .. } => self.lift(value)?,
+            WindowFunction::RowNumber | WindowFunction::Rank { .. } | WindowFunction::Tile(_) => {}
         }
         for expr in &mut window.partition {
             self.lift(expr)?;
@@ -150,13 +177,8 @@ fn check_running_aggregate(window: &Window) -> Checked<()> {
     let WindowFunction::Aggregate(aggregate) = &window.function else {
         return Ok(());
     };
-    let keeps_values = aggregate.distinct
-        || matches!(
-            aggregate.function,
-            Function::Percentile(_) | Function::Join(_)
-        );
     let is_running = window.by_rows || !window.order.is_empty();
-    if !aggregate.order.is_empty() || (keeps_values && is_running) {
+    if !aggregate.order.is_empty() || (aggregate.keeps_values() && is_running) {
         return Err("Only count, sum, avg, min and max can run in an order.".into());
     }
     Ok(())
@@ -164,6 +186,17 @@ fn check_running_aggregate(window: &Window) -> Checked<()> {
 
 impl Frame {
     fn read(frame: &ast::WindowFrame) -> Checked<Self> {
+        if (&frame.start_bound, &frame.end_bound)
+            == (
+                &WindowFrameBound::Preceding(None),
+                &Some(WindowFrameBound::Following(None)),
+            )
+        {
+            return Ok(Self {
+                is_whole: true,
+                ..Self::default()
+            });
+        }
         if !matches!(frame.end_bound, None | Some(WindowFrameBound::CurrentRow)) {
             return Err(unsupported_frame());
         }
@@ -178,12 +211,16 @@ impl Frame {
             }
             _ => return Err(unsupported_frame()),
         };
-        Ok(Self { by_rows, preceding })
+        Ok(Self {
+            by_rows,
+            preceding,
+            is_whole: false,
+        })
     }
 }
 
 fn unsupported_frame() -> String {
     format!(
-        "A frame is `rows between N preceding and current row`, with N up to {MAX_PRECEDING} or unbounded."
+        "A frame is `rows between N preceding and current row`, with N up to {MAX_PRECEDING} or unbounded, or the whole partition."
     )
 }

@@ -33,6 +33,10 @@ impl Memory {
         }
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// Past this, pages are fetched one at a time, which leaves the rest of the room for figures.
     pub fn is_half_full(&self) -> bool {
         self.used.load(Ordering::Relaxed) >= self.limit / 2

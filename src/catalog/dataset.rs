@@ -15,6 +15,8 @@ pub struct Dataset {
     pub description: Option<String>,
     /// The dataset whose items hold this one's rows as a nested list.
     pub parent: Option<DatasetId>,
+    /// For lines that are items of their own, the position of the link to the item that they are lines of.
+    pub parent_link: Option<usize>,
     /// Where an item keeps its lines: this dataset's rows, or those that `any_line` looks at.
     pub lines_path: Option<Vec<String>>,
     /// All that can be read or looked up, including the attributes that no expression can name.
@@ -26,7 +28,9 @@ pub struct Dataset {
     pub date_field: Option<ColumnId>,
     pub first_date: Option<Date>,
     pub label: Option<String>,
-    /// The field that alone tells one item from all others, if there is one. Links lead to it.
+    /// The fields that together tell one item from all others, if any do. Links lead to them.
+    pub key_fields: Vec<ColumnId>,
+    /// That field, where there is just one.
     pub identity: Option<ColumnId>,
     /// What tells this dataset's items from others that are kept with them.
     pub kind_tests: Vec<KindTest>,
@@ -68,6 +72,8 @@ pub enum Origin {
         /// A position in the target's [`Dataset::linkable_fields`].
         field: usize,
     },
+    /// A link's key of several fields, as a list of their values.
+    Key(Vec<ColumnId>),
 }
 
 /// A name that expressions can use.
@@ -142,7 +148,39 @@ impl Dataset {
 
     /// The fields that a link to this dataset offers.
     pub fn linkable_fields(&self) -> impl Iterator<Item = (&String, &Field)> {
-        self.row_fields().filter(|(name, _)| !name.contains('.'))
+        self.row_fields()
+            .filter(|(_, field)| match field.definition {
+                Definition::Column { column, .. } => self.columns[column].stored().is_some(),
+                Definition::Computed(_) => true,
+            })
+    }
+
+    /// The column of a field that is stored or linked.
+    pub fn column_of(&self, name: &str) -> Result<ColumnId, String> {
+        match self.fields.get(name).map(|field| &field.definition) {
+            Some(Definition::Column { column, .. }) => Ok(*column),
+            _ => self.stored_field(name),
+        }
+    }
+
+    /// For lines that are items of their own, the column that holds a field of their parent.
+    pub fn parents_column(&self, field: &str) -> Option<ColumnId> {
+        self.column_of(&format!("{}.{field}", self.links[self.parent_link?].name))
+            .ok()
+    }
+
+    /// `column`, after all those that must have their values before it can.
+    pub fn with_prerequisites(&self, column: ColumnId) -> Vec<ColumnId> {
+        let before = match &self.columns[column].origin {
+            Origin::Stored(_) => &[][..],
+            Origin::Linked { link, .. } => std::slice::from_ref(&self.links[*link].by),
+            Origin::Key(parts) => parts,
+        };
+        before
+            .iter()
+            .flat_map(|earlier| self.with_prerequisites(*earlier))
+            .chain([column])
+            .collect()
     }
 
     /// The column of a field that the item itself stores.
@@ -165,7 +203,7 @@ impl Dataset {
     pub fn link_key(&self, column: ColumnId) -> Option<ColumnId> {
         match self.columns[column].origin {
             Origin::Linked { link, .. } => Some(self.links[link].by),
-            Origin::Stored(_) => None,
+            Origin::Stored(_) | Origin::Key(_) => None,
         }
     }
 
@@ -254,7 +292,7 @@ impl Column {
     pub fn stored(&self) -> Option<&Stored> {
         match &self.origin {
             Origin::Stored(stored) => Some(stored),
-            Origin::Linked { .. } => None,
+            Origin::Linked { .. } | Origin::Key(_) => None,
         }
     }
 }

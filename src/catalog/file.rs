@@ -26,6 +26,7 @@ pub struct Dataset {
     pub description: Option<String>,
     pub table: Option<String>,
     pub lines: Option<Lines>,
+    pub parent: Option<Text>,
     pub key: Option<Spanned<Templates>>,
     #[serde(default)]
     pub number_keys: Vec<String>,
@@ -124,7 +125,7 @@ pub fn plain_text(value: &toml::Value) -> String {
         .map_or_else(|| value.to_string(), String::from)
 }
 
-/// An attribute's name or, since a dot is part of a name, the names down to a nested one.
+/// An attribute's name or, since a dot is part of a name, the names down to a nested one. Or a key's fields.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a text, or a list of texts")]
 pub enum Texts {
@@ -133,11 +134,15 @@ pub enum Texts {
 }
 
 impl Texts {
-    pub fn as_path(&self) -> Result<Vec<String>, String> {
-        let names = match self {
+    pub fn each(&self) -> &[String] {
+        match self {
             Self::One(text) => std::slice::from_ref(text),
             Self::Several(texts) => texts,
-        };
+        }
+    }
+
+    pub fn as_path(&self) -> Result<Vec<String>, String> {
+        let names = self.each();
         if names.is_empty() || names.iter().any(String::is_empty) {
             return Err("An attribute needs a name.".into());
         }
@@ -149,7 +154,7 @@ impl Texts {
 #[serde(deny_unknown_fields)]
 pub struct Link {
     pub dataset: Text,
-    pub by: Text,
+    pub by: Spanned<Texts>,
 }
 
 #[derive(Deserialize)]

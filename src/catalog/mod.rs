@@ -66,6 +66,23 @@ impl Catalog {
         dataset.parent.map(|parent| &self.datasets[parent])
     }
 
+    /// The first dataset whose items are the lines of this one's.
+    pub fn separate_lines(&self, dataset: &Dataset) -> Option<&Dataset> {
+        self.datasets.iter().find(|lines| {
+            !lines.is_lines()
+                && self
+                    .linked_parent(lines)
+                    .is_some_and(|parent| parent.id == dataset.id)
+        })
+    }
+
+    /// For lines that are items of their own, the dataset that they are lines of.
+    pub fn linked_parent(&self, lines: &Dataset) -> Option<&Dataset> {
+        lines
+            .parent_link
+            .map(|link| &self.datasets[lines.links[link].target])
+    }
+
     /// A dataset's named metrics, less those that it has from its parent.
     pub fn own_metrics<'a>(
         &'a self,

@@ -61,18 +61,17 @@ impl Index {
             .is_none_or(|held| held.iter().any(|name| name == attribute))
     }
 
-    /// The field that alone gives the whole key, if there is one.
-    pub fn only_field(&self) -> Option<ColumnId> {
-        let mut only = None;
+    /// The fields that give the whole key, in its order, unless it has a date, a shard or a blank that none explains.
+    pub fn fields_alone(&self) -> Option<Vec<ColumnId>> {
+        let mut fields = Vec::new();
         for piece in self.partition_pieces().chain(self.sort_pieces()) {
             match piece {
                 Piece::Literal(_) => {}
-                Piece::Field { column, .. } if only.is_none_or(|only| only == *column) => {
-                    only = Some(*column)
-                }
+                Piece::Field { column, .. } if fields.contains(column) => {}
+                Piece::Field { column, .. } => fields.push(*column),
                 _ => return None,
             }
         }
-        only
+        Some(fields)
     }
 }

@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::caller::Caller;
 use crate::error::Error;
 use crate::live::Prepared;
-use crate::query::Claims;
+use crate::query::{Claims, Query};
 use crate::tools::RowLimits;
 
 #[derive(clap::Args)]
@@ -48,5 +48,13 @@ fn explain(app: &App, name: &str, input: &Json, caller: &Caller) -> Result<Strin
         .agent
         .tools
         .query(name, input, &access, RowLimits::RESULT)?;
-    Ok(Prepared::new(&query)?.to_string())
+    let plan_of = |part: &Query| match Prepared::new(part) {
+        Err(_) if !part.inner.is_empty() => Ok(format!(
+            "{} is read by what its subqueries give, if that bounds it.\n",
+            part.dataset().name
+        )),
+        prepared => prepared.map(|prepared| prepared.to_string()),
+    };
+    let plans: Result<Vec<String>, _> = query.with_all_inner().into_iter().map(plan_of).collect();
+    Ok(plans?.join("\n"))
 }

@@ -7,6 +7,7 @@ mod page;
 mod projection;
 mod reader;
 mod request;
+mod shared;
 
 use std::sync::Mutex;
 
@@ -22,6 +23,7 @@ pub(crate) use page::Page;
 pub(crate) use reader::{Cursor, Reader};
 #[cfg(feature = "cli")]
 pub(crate) use request::from_json;
+pub(crate) use shared::{ReadId, SharedReads};
 
 pub use crate::budget::Limit;
 use crate::budget::lock;

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use jiff::tz::TimeZone;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -12,6 +13,7 @@ use super::fault::{Failed, Subject};
 use super::layout::Layout;
 use super::page::Page;
 use super::request::{self, Key, PageRequest, Request, from_json};
+use super::shared::{ReadId, SharedPage, SharedReads};
 use super::{Dynamo, Stop};
 use crate::budget::{Lane, Limit, Meter, PAGE_UNITS, Spent, backoff, lock};
 use crate::catalog::Storage;
@@ -33,6 +35,7 @@ pub struct Reader<'a> {
     deadline: Instant,
     zone: &'a TimeZone,
     spent: Mutex<Spent>,
+    shared: Option<&'a SharedReads>,
 }
 
 /// The place reached in one read.
@@ -42,6 +45,8 @@ pub struct Cursor<'a> {
     target: &'a Target,
     /// Each `LastEvaluatedKey` so far. One that comes again marks a repeated page, whose rows must not count twice.
     passed: Vec<Key>,
+    /// The last of those as JSON, by which a page is known to others who share it.
+    start: String,
     pub is_done: bool,
     /// Reads of a lower rank go first when the budget is short.
     pub rank: usize,
@@ -57,6 +62,7 @@ impl<'a> Cursor<'a> {
             index,
             target,
             passed: Vec::new(),
+            start: String::new(),
             is_done: false,
             rank: 0,
             descending: false,
@@ -67,6 +73,7 @@ impl<'a> Cursor<'a> {
     /// Starts past a key, given as a response spells one. No item need have it.
     pub fn start_after(&mut self, key: &serde_json::Value) {
         self.passed.extend(from_json(key));
+        self.start = key.to_string();
     }
 }
 
@@ -75,7 +82,14 @@ struct Fetch<'a> {
     storage: &'a Storage,
     request: Request<'a>,
     layout: &'a Layout<'a>,
+    /// Those of the layout, and any that others who share the page need.
+    attributes: Vec<&'a str>,
     rank: usize,
+}
+
+struct Fetched {
+    page: Page,
+    body: Bytes,
 }
 
 /// Why one attempt gave nothing.
@@ -99,6 +113,14 @@ impl<'a> Reader<'a> {
             deadline,
             zone,
             spent: Mutex::default(),
+            shared: None,
+        }
+    }
+
+    pub fn sharing(self, shared: &'a SharedReads) -> Self {
+        Self {
+            shared: Some(shared),
+            ..self
         }
     }
 
@@ -115,6 +137,80 @@ impl<'a> Reader<'a> {
         cursor: &mut Cursor<'_>,
         layout: &Layout<'_>,
     ) -> Result<Page, Stop> {
+        let page = match self.shared_page(cursor, layout) {
+            Some((shared, page)) => {
+                Box::pin(self.take_or_fetch(shared, page, cursor, layout)).await?
+            }
+            None => {
+                self.fetch_page(cursor, layout, layout.top_level_attributes())
+                    .await?
+                    .page
+            }
+        };
+        cursor.is_done = page.rest.is_none();
+        cursor.passed.extend(page.rest.as_ref().and_then(from_json));
+        cursor.start = page
+            .rest
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        Ok(page)
+    }
+
+    fn shared_page(
+        &self,
+        cursor: &Cursor,
+        layout: &Layout,
+    ) -> Option<(&'a SharedReads, SharedPage)> {
+        let shared = self
+            .shared
+            .filter(|shared| !shared.is_empty() && cursor.limit.is_none() && !cursor.descending)?;
+        let read = ReadId {
+            table: cursor.storage.table.clone(),
+            index: cursor.index.map(String::from),
+            target: cursor.target.clone(),
+        };
+        Some((
+            shared,
+            shared.page(&read, &cursor.start, &layout.top_level_attributes())?,
+        ))
+    }
+
+    /// Whoever fetches a page pays for it.
+    async fn take_or_fetch(
+        &self,
+        shared: &SharedReads,
+        page: SharedPage,
+        cursor: &Cursor<'_>,
+        layout: &Layout<'_>,
+    ) -> Result<Page, Stop> {
+        let mut waiting = timeout_at(self.deadline, page.waiting.lock())
+            .await
+            .map_err(|_| Stop::Limit(Limit::Time))?;
+        if let Some(body) = waiting.take() {
+            self.check_time().map_err(|_| Stop::Limit(Limit::Time))?;
+            if let Ok(page) = Page::decode(&body, layout, self.zone) {
+                lock(&self.spent).items += page.count as u64;
+                return Ok(page);
+            }
+        }
+        let fetched = self
+            .fetch_page(
+                cursor,
+                layout,
+                page.attributes.iter().map(String::as_str).collect(),
+            )
+            .await?;
+        shared.keep(&mut waiting, fetched.body);
+        Ok(fetched.page)
+    }
+
+    async fn fetch_page(
+        &self,
+        cursor: &Cursor<'_>,
+        layout: &Layout<'_>,
+        attributes: Vec<&str>,
+    ) -> Result<Fetched, Stop> {
         let request = Request::Page(PageRequest {
             index: cursor.index,
             target: cursor.target,
@@ -126,20 +222,17 @@ impl<'a> Reader<'a> {
             Some(rest) => from_json(rest).is_some_and(|key| !cursor.passed.contains(&key)),
             None => true,
         };
-        let page = self
-            .fetch(
-                &Fetch {
-                    storage: cursor.storage,
-                    request,
-                    layout,
-                    rank: cursor.rank,
-                },
-                leads_onward,
-            )
-            .await?;
-        cursor.is_done = page.rest.is_none();
-        cursor.passed.extend(page.rest.as_ref().and_then(from_json));
-        Ok(page)
+        self.fetch(
+            &Fetch {
+                storage: cursor.storage,
+                request,
+                layout,
+                attributes,
+                rank: cursor.rank,
+            },
+            leads_onward,
+        )
+        .await
     }
 
     /// The items with these keys, in no order. The keys must differ.
@@ -171,12 +264,13 @@ impl<'a> Reader<'a> {
                 unprocessed_keys(page)
                     .is_some_and(|left| left.len() < asked && left.len() + page.count <= asked)
             };
-            let page = self
+            let Fetched { page, .. } = self
                 .fetch(
                     &Fetch {
                         storage,
                         request: Request::Batch(keys),
                         layout,
+                        attributes: layout.top_level_attributes(),
                         rank: 0,
                     },
                     progresses,
@@ -198,11 +292,11 @@ impl<'a> Reader<'a> {
         &self,
         fetch: &Fetch<'_>,
         is_sound: impl Fn(&Page) -> bool,
-    ) -> Result<Page, Stop> {
+    ) -> Result<Fetched, Stop> {
         let attempt = || async {
-            let page = self.attempt(fetch).await?;
-            if is_sound(&page) {
-                Ok(page)
+            let fetched = self.attempt(fetch).await?;
+            if is_sound(&fetched.page) {
+                Ok(fetched)
             } else {
                 Err(Miss::Failed(Failed::unanswered(
                     "a page came twice, or made no progress",
@@ -251,11 +345,12 @@ impl<'a> Reader<'a> {
         outcome.map_err(|limit| last_fault.unwrap_or(Stop::Limit(limit)))
     }
 
-    async fn attempt(&self, fetch: &Fetch<'_>) -> Result<Page, Miss> {
+    async fn attempt(&self, fetch: &Fetch<'_>) -> Result<Fetched, Miss> {
         let Fetch {
             storage,
             request,
             layout,
+            attributes,
             rank,
         } = fetch;
         let worst_units = match request {
@@ -273,7 +368,7 @@ impl<'a> Reader<'a> {
             &self.dynamo.client,
             &storage.table,
             request,
-            layout,
+            attributes,
         ))
         .await
         {
@@ -286,13 +381,13 @@ impl<'a> Reader<'a> {
             }
         };
         self.check_time()?;
-        let page = Page::decode(body.bytes().unwrap_or_default(), layout, self.zone)
+        let page = Page::decode(&body, layout, self.zone)
             .map_err(|malformed| Miss::Failed(Failed::unanswered(&malformed.to_string())))?;
         ticket.settle(page.units);
         let mut spent = lock(&self.spent);
         spent.items += page.count as u64;
         spent.units += page.units;
-        Ok(page)
+        Ok(Fetched { page, body })
     }
 
     /// A timer fires only when the task yields, which a run of pages that have already arrived does not.

@@ -15,9 +15,10 @@ use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes, ReturnConsumedC
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http_body_util::BodyExt;
 
 use super::fault::{Failed, Subject};
-use super::layout::Layout;
 use crate::budget::lock;
 use crate::plan::{KeyCondition, KeyValue, SortRange, Target};
 
@@ -118,12 +119,8 @@ impl Placeholders {
     }
 
     /// `None` if no attribute is wanted.
-    fn projection(&mut self, layout: &Layout) -> Option<String> {
-        let names: Vec<String> = layout
-            .top_level_attributes()
-            .into_iter()
-            .map(|name| self.name(name))
-            .collect();
+    fn projection(&mut self, attributes: &[&str]) -> Option<String> {
+        let names: Vec<String> = attributes.iter().map(|name| self.name(name)).collect();
         (!names.is_empty()).then(|| names.join(","))
     }
 
@@ -163,10 +160,10 @@ pub async fn send(
     client: &Client,
     table: &str,
     request: &Request<'_>,
-    layout: &Layout<'_>,
-) -> Result<SdkBody, Failed> {
+    attributes: &[&str],
+) -> Result<Bytes, Failed> {
     let mut placeholders = Placeholders::default();
-    let projection = placeholders.projection(layout);
+    let projection = placeholders.projection(attributes);
     let select = projection.is_none().then_some(Select::Count);
     let body = TakeBody::default();
     match request {
@@ -225,7 +222,13 @@ pub async fn send(
             Box::pin(batch.customize().interceptor(body.clone()).send()).await?;
         }
     }
-    Ok(lock(&body.0).take().unwrap_or_else(SdkBody::empty))
+    // The transport has read it whole, so this neither waits nor copies.
+    let body = lock(&body.0).take().unwrap_or_else(SdkBody::empty);
+    let whole = body
+        .collect()
+        .await
+        .map_err(|error| Failed::unanswered(&error.to_string()))?;
+    Ok(whole.to_bytes())
 }
 
 /// Takes a good response's body, and leaves the SDK an empty one to parse.

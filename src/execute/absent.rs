@@ -4,9 +4,9 @@
 //! "everything sold".
 
 use super::Finisher;
-use crate::expr::{Expr, Row, Slot, Stage};
+use crate::expr::{Accumulator, Expr, Row, Slot, Stage};
 use crate::failure::Failure;
-use crate::partial::{Accumulator, Grid};
+use crate::partial::Grid;
 use crate::query::Step;
 use crate::value::Value;
 
@@ -36,10 +36,9 @@ impl<'s> EmptyGroup<'s> {
         }
     }
 
-    /// The same with every figure at one, which stands for the least group that has rows.
-    fn with_one_row(mut self) -> Self {
-        self.slots.fill(Value::integer(1));
-        self
+    /// The same with every figure at a small number, which stands for a group of few rows.
+    fn with_every_figure_at(&self, number: i64) -> Self {
+        Self { slots: vec![Value::integer(number); self.slots.len()], ..*self }
     }
 
     /// Whether it meets the parts of a condition that speak of aggregates alone; `None` if there are no such parts.
@@ -73,9 +72,9 @@ pub fn check(
     let empty = EmptyGroup::of(finisher, stage);
     let mut conditions = conditions_on_groups(stage, next);
     conditions.retain(|condition| empty.meets(condition) == Some(true));
-    let least = empty.with_one_row();
+    let small = [1, 2].map(|number| empty.with_every_figure_at(number));
     for condition in &conditions {
-        if least.meets(condition) != Some(true) && !is_met_by_some(finisher, condition, grid)? {
+        if small.iter().all(|group| group.meets(condition) != Some(true)) && !is_met_by_some(finisher, condition, grid)? {
             return Err(Failure::Input(
                 "Only a group with no rows could meet this condition, and there is no group without rows, so an empty \
                  result would prove nothing. For time buckets, set fill: true. For things that never occur, ask the \

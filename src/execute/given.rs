@@ -5,7 +5,18 @@ use crate::query::{Query, Shape, Step};
 use crate::value::{Number, Value};
 
 pub fn values(query: &Query) -> Vec<Value> {
-    let mut given = Vec::new();
+    let mut given: Vec<Value> = query
+        .inner
+        .iter()
+        .flat_map(|inner| values(&inner.query))
+        .collect();
+    given.extend(
+        query
+            .inner
+            .iter()
+            .filter_map(|inner| inner.uses[0].grouping.limit)
+            .map(count),
+    );
     let mut expressions = query.row_expressions();
     expressions.push(&query.filter);
     match &query.shape {

@@ -11,6 +11,7 @@ mod lineage;
 mod lookups;
 mod near_miss;
 mod steps;
+mod subqueries;
 mod table;
 mod window;
 
@@ -46,11 +47,12 @@ pub(crate) async fn run(
     {
         return Err(Failure::stopped(expired(expiry), ""));
     }
+    let inner_tables = subqueries::answer_all(query, source, workspace).await?;
     let Reading {
         partial,
         coverage,
         literals,
-        report,
+        mut report,
     } = source.read(query).await?;
     let mut finisher = Finisher {
         query,
@@ -60,6 +62,12 @@ pub(crate) async fn run(
         remarks: Remarks::default(),
     };
     finisher.check_literals(literals).await?;
+    for (inner, table) in query.inner.iter().zip(inner_tables) {
+        finisher.take_on(&table);
+        report
+            .inner
+            .push((inner.query.dataset().name.clone(), table.report));
+    }
     if let Some(expiry) = &query.expiry {
         finisher
             .coverage
@@ -99,6 +107,22 @@ fn expired(expiry: &Expiry) -> Shortfall {
 }
 
 impl Finisher<'_> {
+    /// What was skipped or left out in a subquery bears on the figures that rest on it.
+    fn take_on(&mut self, inner: &Table) {
+        for (field, count) in inner.coverage.skipped() {
+            self.coverage.skip(field, *count);
+        }
+        let left_out: u64 = inner.remarks.left_out.values().sum();
+        if left_out > 0 {
+            *self.remarks.left_out.entry("subquery".into()).or_default() += left_out;
+        }
+        inner
+            .remarks
+            .notes
+            .iter()
+            .for_each(|note| self.remarks.note(note));
+    }
+
     async fn finish_list(&mut self, first_rows: FirstRows<'_>) -> Result<Rows, Failure> {
         let list = first_rows.list;
         let count = first_rows.count();

@@ -280,7 +280,16 @@ fn slots_computed_from(stage: &Stage, carried: &[Output]) -> BTreeSet<usize> {
     expressions.extend(stage.order.iter().map(|key| &key.expr));
     expressions.extend(stage.limit_by.iter().flat_map(|limit_by| &limit_by.per));
     expressions.extend(stage.windows().flat_map(Window::expressions));
-    expressions.into_iter().flat_map(Expr::slots).collect()
+    let mut slots: BTreeSet<usize> = expressions.into_iter().flat_map(Expr::slots).collect();
+    // In a chain of links, one lookup gives the key of the next.
+    for (at, slot) in stage.slots.iter().enumerate().rev() {
+        if let Slot::Lookup { key, .. } = slot
+            && slots.contains(&at)
+        {
+            slots.insert(*key);
+        }
+    }
+    slots
 }
 
 /// Whether a window takes a figure, not merely a key, from the groups beside each one.

@@ -2,9 +2,9 @@
 
 use super::Finisher;
 use super::choose::Evaluated;
-use crate::expr::{Aggregate, Expr, SortKey, Window, WindowFunction};
+use crate::expr::{Accumulator, Aggregate, Expr, SortKey, Taken, Window, WindowFunction};
 use crate::failure::Failure;
-use crate::partial::{Accumulator, Grid, Taken};
+use crate::partial::Grid;
 use crate::value::Value;
 
 pub struct Outcome {
@@ -47,6 +47,8 @@ pub fn evaluate(
         };
         match &window.function {
             WindowFunction::RowNumber => partition.number()?,
+            WindowFunction::Tile(buckets) => partition.tile(*buckets)?,
+            WindowFunction::End { value, is_last } => partition.end(value, *is_last)?,
             WindowFunction::Rank { dense: false } => partition.rank()?,
             WindowFunction::Rank { dense: true } => partition.rank_densely()?,
             WindowFunction::Shift {
@@ -108,6 +110,23 @@ impl<'p> Partition<'p> {
             self.set(&[group], &Value::integer(number))?;
         }
         Ok(())
+    }
+
+    /// Where the groups do not divide evenly, the first buckets each have one more.
+    fn tile(&mut self, buckets: usize) -> Result<(), Failure> {
+        let mut rest = self.groups;
+        for (number, left) in (1..).zip((1..=buckets.min(rest.len())).rev()) {
+            let (bucket, later) = rest.split_at(rest.len().div_ceil(left));
+            self.set(bucket, &Value::integer(number))?;
+            rest = later;
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, value: &Expr, is_last: bool) -> Result<(), Failure> {
+        let group = self.groups[if is_last { self.groups.len() - 1 } else { 0 }];
+        let value = value.timed_value(&self.finisher.row(self.grid, group))?;
+        self.set(self.groups, &value)
     }
 
     fn rank(&mut self) -> Result<(), Failure> {

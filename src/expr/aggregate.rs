@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Expr, SortKey};
-use crate::value::Number;
+use crate::value::{Number, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Function {
@@ -16,6 +16,24 @@ pub enum Function {
     Percentile(Number),
     /// `string_agg`, with its separator.
     Join(String),
+    /// `variance` or `stddev`, of a sample or of a whole population.
+    Spread {
+        is_of_sample: bool,
+        takes_root: bool,
+    },
+    /// `percentile_disc`: the first value in an order that at least this fraction of the values do not come after.
+    Discrete {
+        fraction: Number,
+        descending: bool,
+    },
+    /// The commonest value; of several, the first in the order.
+    Mode {
+        descending: bool,
+    },
+    /// The value that all rows have, which is an error if they differ.
+    Only,
+    /// All the values, as a list.
+    Collect,
 }
 
 /// One figure from many rows.
@@ -26,8 +44,19 @@ pub struct Aggregate {
     pub argument: Expr,
     pub filter: Option<Expr>,
     pub distinct: bool,
+    /// A sum of no values is null, as in SQL. Outside subqueries it is 0.
+    pub is_null_if_empty: bool,
     /// The order of `string_agg`; without one, its texts are sorted.
     pub order: Vec<SortKey>,
+}
+
+/// An aggregate over the nested lines of the row's own item.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LineFigure {
+    /// Its own argument and filter are unused.
+    pub aggregate: Aggregate,
+    /// The condition that a line must meet, and the value that is taken from it.
+    pub inputs: [Expr; 2],
 }
 
 /// A call with `over (…)`. Its rows are the stage's groups, so its expressions read slots.
@@ -51,6 +80,13 @@ pub enum WindowFunction {
         back: i64,
         default: Expr,
     },
+    /// `first_value`, or `last_value` over a whole partition.
+    End {
+        value: Expr,
+        is_last: bool,
+    },
+    /// `ntile`, with its number of buckets.
+    Tile(usize),
     RowNumber,
     Rank {
         dense: bool,
@@ -60,11 +96,43 @@ pub enum WindowFunction {
 impl Function {
     /// Whether it works on amounts in such a way that a repeated one changes the figure.
     pub fn adds_up(&self) -> bool {
-        matches!(self, Self::Sum | Self::Avg | Self::Percentile(_))
+        matches!(
+            self,
+            Self::Sum
+                | Self::Avg
+                | Self::Percentile(_)
+                | Self::Spread { .. }
+                | Self::Discrete { .. }
+        )
     }
 }
 
 impl Aggregate {
+    pub fn of(function: Function, argument: Expr) -> Self {
+        Self {
+            function,
+            argument,
+            filter: None,
+            distinct: false,
+            is_null_if_empty: false,
+            order: Vec::new(),
+        }
+    }
+
+    pub fn count_of_rows() -> Self {
+        Self::of(Function::Count, Expr::Const(Value::Bool(true)))
+    }
+
+    /// Whether its state grows with its rows.
+    pub fn keeps_values(&self) -> bool {
+        use Function::{Collect, Discrete, Join, Mode, Percentile};
+        self.distinct
+            || matches!(
+                self.function,
+                Percentile(_) | Join(_) | Discrete { .. } | Mode { .. } | Collect
+            )
+    }
+
     /// All that it evaluates for each row.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let sort_keys = self.order.iter().map(|key| &key.expr);
@@ -85,7 +153,10 @@ impl Window {
         match &self.function {
             WindowFunction::Aggregate(aggregate) => aggregate.expressions().collect(),
             WindowFunction::Shift { value, default, .. } => vec![value, default],
-            WindowFunction::RowNumber | WindowFunction::Rank { .. } => Vec::new(),
+            WindowFunction::End { value, .. } => vec![value],
+            WindowFunction::RowNumber | WindowFunction::Rank { .. } | WindowFunction::Tile(_) => {
+                Vec::new()
+            }
         }
     }
 

@@ -3,16 +3,12 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use compact_str::CompactString;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use super::{Binary, Comparison, Expr, Row, Unary, time};
+use super::{Binary, Comparison, Expr, Row, Unary, text, time};
 use crate::budget::Exhausted;
 use crate::value::{Interval, Number, Overflow, Type, Value, day_of, instant_at};
-
-/// A text that is worked out may be this long. Joining a text to itself through aliases doubles it each time.
-const MAX_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum EvalError {
@@ -25,18 +21,15 @@ pub enum EvalError {
     Fraction,
     #[error("a text grew past 1 MB")]
     LongText,
+    #[error(
+        "a subquery gave several values where one was needed; aggregate it, or give it order by and limit 1"
+    )]
+    SeveralRows,
     #[error(transparent)]
     Exhausted(#[from] Exhausted),
 }
 
 type Evaluated<T> = Result<T, EvalError>;
-
-pub fn require_short_text(bytes: usize) -> Evaluated<()> {
-    if bytes > MAX_TEXT_BYTES {
-        return Err(EvalError::LongText);
-    }
-    Ok(())
-}
 
 impl Expr {
     /// Columns and constants, which most expressions are, are lent rather than copied.
@@ -74,7 +67,6 @@ impl Expr {
             Self::Or(all) => settle(all, true, row)?,
             Self::Unary(Unary::Not, one) => one.truth(row)?.map(|truth| !truth),
             Self::IsNull(one) => Some(one.value(row)?.is_null()),
-            Self::AnyLine(condition) => Some(row.any_line(condition)?),
             _ => match *self.value(row)? {
                 Value::Bool(truth) => Some(truth),
                 _ => None,
@@ -99,7 +91,6 @@ impl Expr {
             | Self::And(_)
             | Self::Or(_)
             | Self::IsNull(_)
-            | Self::AnyLine(_)
             | Self::Unary(Unary::Not, _) => self.truth(row)?.map_or(Value::Null, Value::Bool),
             Self::Unary(function, one) => {
                 let value = one.value(row)?;
@@ -118,6 +109,9 @@ impl Expr {
                 }
                 function.apply(&a, &b, row.zone)?
             }
+            Self::AnyLine(_) | Self::OverLines(_) => row.search(self)?,
+            Self::Outer(inner) => inner.owned(&row.outer())?,
+            Self::Subquery(subquery, arguments) => subquery.value(arguments, row)?,
             Self::Case(arms) => case(arms, row)?,
             Self::Coalesce(all) => coalesce(all, row)?,
             Self::Extreme(wanted, all) => extreme(*wanted, all, row)?,
@@ -185,6 +179,15 @@ impl Unary {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
             (Self::Abs, Value::Number(number)) => Value::Number(number.abs()),
+            (Self::SquareRoot, Value::Number(number)) => {
+                number.square_root().map_or(Value::Null, Value::Number)
+            }
+            (Self::Replace { from, to }, Value::Text(whole)) => {
+                Value::Text(text::replaced(whole, from, to)?)
+            }
+            (Self::SplitPart { separator, part }, Value::Text(whole)) => {
+                Value::Text(text::part(whole, separator, *part).into())
+            }
             (Self::Lower, Value::Text(text)) => Value::Text(text.to_lowercase()),
             (Self::Upper, Value::Text(text)) => Value::Text(text.to_uppercase()),
             (Self::Trim, Value::Text(text)) => Value::Text(text.trim_matches(' ').into()),
@@ -231,7 +234,8 @@ impl Binary {
             Self::Divide => a.divided_by(b)?,
             Self::Remainder => a.remainder(b)?,
             Self::Round(mode) => Some(a.rounded(whole(b)?, mode)?),
-            Self::Concat | Self::Left | Self::Right | Self::Contains => None,
+            Self::Power => a.power(b)?,
+            Self::Concat | Self::Left | Self::Right | Self::Contains | Self::Position => None,
         };
         Ok(result.map_or(Value::Null, Value::Number))
     }
@@ -276,27 +280,12 @@ impl Binary {
             (Self::Contains, list, _) => {
                 V::Bool(matches!(list, V::List(values) if values.contains(b)))
             }
-            (Self::Concat, V::Text(a), V::Text(b)) => {
-                require_short_text(a.len() + b.len())?;
-                V::Text(CompactString::from_iter([a.as_str(), b]))
-            }
-            (Self::Left | Self::Right, V::Text(text), V::Number(count)) => {
-                V::Text(self.end_of(text, whole(count)?))
-            }
+            (Self::Concat, V::Text(a), V::Text(b)) => V::Text(text::joined(a, b)?),
+            (Self::Position, V::Text(a), V::Text(b)) => V::integer(text::position(a, b)),
+            (Self::Left, V::Text(a), V::Number(count)) => V::Text(text::left(a, whole(count)?)),
+            (Self::Right, V::Text(a), V::Number(count)) => V::Text(text::right(a, whole(count)?)),
             _ => V::Null,
         })
-    }
-
-    /// `left` or `right`. A negative count means all but that many characters.
-    fn end_of(self, text: &str, count: i64) -> CompactString {
-        let length = text.chars().count() as i64;
-        let wanted = if count < 0 { length + count } else { count };
-        let kept = wanted.clamp(0, length);
-        let skipped = if self == Self::Left { 0 } else { length - kept };
-        text.chars()
-            .skip(skipped as usize)
-            .take(kept as usize)
-            .collect()
     }
 }
 

@@ -3,26 +3,33 @@
 //! `bind` builds the trees and settles their types, so nothing here looks at SQL syntax or at a dataset's names.
 //! This file owns the tree itself, and the ways to build and walk it.
 
+mod accumulator;
 mod aggregate;
 mod eval;
 mod like;
 mod negation;
 mod row;
 mod stage;
+mod subquery;
+mod text;
 mod time;
 mod to_char;
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use bigdecimal::RoundingMode;
 use jiff::tz::TimeZone;
 
-pub use aggregate::{Aggregate, Function, Window, WindowFunction};
-pub use eval::{EvalError, require_short_text};
+pub use accumulator::{Accumulator, Taken};
+pub use aggregate::{Aggregate, Function, LineFigure, Window, WindowFunction};
+pub use eval::EvalError;
 pub use like::{LetterCase, Pattern};
 pub use negation::Verdict;
 pub use row::{LineAnswers, Place, Row};
 pub use stage::{LimitBy, Output, Slot, Stage};
+pub use subquery::{Answer, Answers, Form, Grouping, Members, Rows, Subquery};
+use text::require_short_text;
 pub use time::{Part, Unit};
 pub use to_char::Format;
 
@@ -57,6 +64,12 @@ pub enum Expr {
     Extreme(Ordering, Vec<Expr>),
     /// Whether a condition holds for any of the item's nested lines.
     AnyLine(Box<Expr>),
+    OverLines(Box<LineFigure>),
+    /// Inside those two, a value of the row's own line and not of the one that is tried. While a subquery is being bound,
+    /// any value of its outer row.
+    Outer(Box<Expr>),
+    /// A subquery over another dataset, and the values of this row that its answer depends on.
+    Subquery(Arc<Subquery>, Vec<Expr>),
 }
 
 /// Functions of one value, which give null for null.
@@ -74,6 +87,16 @@ pub enum Unary {
     ToChar(Format),
     AtZone(TimeZone),
     Like(Pattern),
+    SquareRoot,
+    Replace {
+        from: String,
+        to: String,
+    },
+    /// A part counts from 1, or from the end if it is negative.
+    SplitPart {
+        separator: String,
+        part: i64,
+    },
     /// A group key that stands for each value of a list in turn. It gives the list, which grouping then takes apart.
     Unnest,
 }
@@ -87,7 +110,10 @@ pub enum Binary {
     Divide,
     Remainder,
     Round(RoundingMode),
+    Power,
     Concat,
+    /// Where in a text another starts, from 1, or 0.
+    Position,
     Left,
     Right,
     /// Whether a list holds a value. A missing list holds none.
@@ -183,30 +209,38 @@ impl Expr {
     pub fn children(&self) -> &[Self] {
         match self {
             Self::Const(_) | Self::Column(_) | Self::Slot(_) => &[],
-            Self::Unary(_, one) | Self::In(one, _) | Self::IsNull(one) | Self::AnyLine(one) => {
-                std::slice::from_ref(one)
-            }
+            Self::Unary(_, one)
+            | Self::In(one, _)
+            | Self::IsNull(one)
+            | Self::AnyLine(one)
+            | Self::Outer(one) => std::slice::from_ref(one),
             Self::Binary(_, two) | Self::Compare(_, two) => &two[..],
+            Self::OverLines(figure) => &figure.inputs,
             Self::And(all)
             | Self::Or(all)
             | Self::Case(all)
             | Self::Coalesce(all)
-            | Self::Extreme(_, all) => all,
+            | Self::Extreme(_, all)
+            | Self::Subquery(_, all) => all,
         }
     }
 
     pub fn children_mut(&mut self) -> &mut [Self] {
         match self {
             Self::Const(_) | Self::Column(_) | Self::Slot(_) => &mut [],
-            Self::Unary(_, one) | Self::In(one, _) | Self::IsNull(one) | Self::AnyLine(one) => {
-                std::slice::from_mut(one)
-            }
+            Self::Unary(_, one)
+            | Self::In(one, _)
+            | Self::IsNull(one)
+            | Self::AnyLine(one)
+            | Self::Outer(one) => std::slice::from_mut(one),
             Self::Binary(_, two) | Self::Compare(_, two) => &mut two[..],
+            Self::OverLines(figure) => &mut figure.inputs,
             Self::And(all)
             | Self::Or(all)
             | Self::Case(all)
             | Self::Coalesce(all)
-            | Self::Extreme(_, all) => all,
+            | Self::Extreme(_, all)
+            | Self::Subquery(_, all) => all,
         }
     }
 
@@ -246,6 +280,16 @@ impl Expr {
     pub fn size(&self) -> usize {
         match self {
             Self::Const(value) => 1 + value.heap_bytes() / BYTES_A_NODE,
+            Self::Subquery(subquery, arguments) => {
+                let Grouping { filter, stage, .. } = &subquery.grouping;
+                1 + stage
+                    .expressions()
+                    .into_iter()
+                    .chain([filter])
+                    .chain(arguments)
+                    .map(Self::size)
+                    .sum::<usize>()
+            }
             _ => 1 + self.children().iter().map(Self::size).sum::<usize>(),
         }
     }
@@ -269,7 +313,7 @@ impl Expr {
         }
     }
 
-    /// A copy with each column and slot replaced. `None` if one has no replacement, or if it looks at lines.
+    /// A copy with each column and slot replaced. `None` if one has no replacement, or if it reads other rows.
     pub fn with_leaves(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Option<Self> {
         let mut copy = self.clone();
         copy.replace_leaves(replace)?;
@@ -279,7 +323,7 @@ impl Expr {
     fn replace_leaves(&mut self, replace: &impl Fn(&Self) -> Option<Self>) -> Option<()> {
         match self {
             Self::Column(_) | Self::Slot(_) => *self = replace(self)?,
-            Self::AnyLine(_) => return None,
+            _ if self.reads_other_rows() => return None,
             _ => {
                 for child in self.children_mut() {
                     child.replace_leaves(replace)?;
@@ -290,7 +334,69 @@ impl Expr {
     }
 
     pub fn looks_at_lines(&self) -> bool {
-        self.nodes().any(|node| matches!(node, Self::AnyLine(_)))
+        self.nodes().any(Self::is_over_lines)
+    }
+
+    pub fn is_over_lines(&self) -> bool {
+        matches!(self, Self::AnyLine(_) | Self::OverLines(_))
+    }
+
+    /// Whether this node's value rests on more than those of its children.
+    pub fn reads_other_rows(&self) -> bool {
+        self.is_over_lines() || matches!(self, Self::Subquery(..) | Self::Outer(_))
+    }
+
+    /// Whether it uses an outer row. Within a search of lines, that is the row of this expression itself.
+    pub fn looks_outward(&self) -> bool {
+        match self {
+            Self::Outer(_) => true,
+            _ => !self.is_over_lines() && self.children().iter().any(Self::looks_outward),
+        }
+    }
+
+    /// The same as an expression of the outer row, if it uses no other.
+    pub fn as_of_outer_row(&self) -> Option<Self> {
+        match self {
+            Self::Outer(inner) => return Some((**inner).clone()),
+            Self::Column(_) | Self::Slot(_) | Self::AnyLine(_) | Self::OverLines(_) => return None,
+            _ => {}
+        }
+        let mut copy = self.clone();
+        for child in copy.children_mut() {
+            *child = child.as_of_outer_row()?;
+        }
+        Some(copy)
+    }
+
+    /// The value of a node whose children are all constants.
+    pub fn folded(&self, zone: &TimeZone) -> Option<Result<Value, EvalError>> {
+        let children = self.children();
+        let can_fold = !children.is_empty()
+            && !self.reads_other_rows()
+            && children.iter().all(|child| matches!(child, Self::Const(_)));
+        can_fold.then(|| self.owned(&Row::new(zone, &[], &[])))
+    }
+
+    /// The same, with each subquery that has been answered and has no ties as the constant or the list that it came to.
+    pub fn with_answers(mut self, zone: &TimeZone) -> Self {
+        for child in self.children_mut() {
+            *child = std::mem::replace(child, Self::NULL).with_answers(zone);
+        }
+        match self {
+            Self::Subquery(ref subquery, ref arguments) => {
+                subquery.as_constant(arguments).unwrap_or(self)
+            }
+            // A planner takes a constant for a bound, which null is not.
+            Self::Compare(_, ref sides) if sides.contains(&Self::NULL) => Self::NULL,
+            Self::Compare(comparison, sides) => {
+                let [a, b] = *sides;
+                a.compare(comparison, b)
+            }
+            _ => self
+                .folded(zone)
+                .and_then(Result::ok)
+                .map_or(self, Self::Const),
+        }
     }
 
     /// The conditions that must all hold for this one to.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use jiff::tz::TimeZone;
 
-use super::{EvalError, Expr};
+use super::{Accumulator, EvalError, Expr, LineFigure};
 use crate::budget::Stopwatch;
 use crate::value::Value;
 
@@ -26,6 +26,8 @@ pub struct Row<'a> {
     pub item: &'a [Value],
     /// The line that is being looked at, if any.
     pub line: &'a [Value],
+    /// While the item's lines are searched, the row's own.
+    outer_line: &'a [Value],
     /// All the item's lines, `line_width` values each.
     lines: &'a [Value],
     line_width: usize,
@@ -33,10 +35,10 @@ pub struct Row<'a> {
     line_answers: Option<&'a LineAnswers>,
 }
 
-/// What each `any_line` gave for one item. The answer is the same for all of the item's lines, and working it out
-/// for each would take the square of their number. Conditions are told apart by their addresses.
+/// What each search of lines gave for one item. Unless it uses the row's own line, the answer is the same for all of the
+/// item's lines, and working it out for each would take the square of their number. Searches are told apart by their addresses.
 #[derive(Default)]
-pub struct LineAnswers(RefCell<Vec<(*const Expr, bool)>>);
+pub struct LineAnswers(RefCell<Vec<(*const Expr, Value)>>);
 
 impl<'a> Row<'a> {
     pub fn new(zone: &'a TimeZone, places: &'a [Place], item: &'a [Value]) -> Self {
@@ -45,6 +47,7 @@ impl<'a> Row<'a> {
             places,
             item,
             line: &[],
+            outer_line: &[],
             lines: &[],
             line_width: 1,
             stopwatch: None,
@@ -116,28 +119,57 @@ impl<'a> Row<'a> {
             .map(|line| Self { line, ..*self })
     }
 
-    /// Whether `condition` holds for any of the item's lines.
-    pub(super) fn any_line(&self, condition: &Expr) -> Result<bool, EvalError> {
-        let Some(LineAnswers(answers)) = self.line_answers else {
-            return self.search_lines(condition);
-        };
-        let address = std::ptr::from_ref(condition);
-        if let Some(&(_, answer)) = answers.borrow().iter().find(|(known, _)| *known == address) {
-            return Ok(answer);
+    /// The row itself again, from within a search of its item's lines.
+    pub(super) fn outer(&self) -> Self {
+        Self {
+            line: self.outer_line,
+            ..*self
         }
-        let answer = self.search_lines(condition)?;
-        answers.borrow_mut().push((address, answer));
+    }
+
+    /// The value of an `AnyLine` or an `OverLines`.
+    pub(super) fn search(&self, search: &Expr) -> Result<Value, EvalError> {
+        let Some(LineAnswers(answers)) = self
+            .line_answers
+            .filter(|_| !search.children().iter().any(Expr::looks_outward))
+        else {
+            return self.search_lines(search);
+        };
+        let address = std::ptr::from_ref(search);
+        if let Some((_, answer)) = answers.borrow().iter().find(|(known, _)| *known == address) {
+            return Ok(answer.clone());
+        }
+        let answer = self.search_lines(search)?;
+        answers.borrow_mut().push((address, answer.clone()));
         Ok(answer)
     }
 
-    fn search_lines(&self, condition: &Expr) -> Result<bool, EvalError> {
-        let steps_a_line = condition.size();
-        for line in self.each_line() {
+    fn search_lines(&self, search: &Expr) -> Result<Value, EvalError> {
+        let steps_a_line = search.size();
+        let condition = &search.children()[0];
+        let mut state = match search {
+            Expr::OverLines(figure) => Some((Accumulator::new(&figure.aggregate), &**figure)),
+            _ => None,
+        };
+        for line in (Self {
+            outer_line: self.line,
+            ..*self
+        })
+        .each_line()
+        {
             self.spend(steps_a_line)?;
-            if condition.holds(&line)? {
-                return Ok(true);
+            if !condition.holds(&line)? {
+                continue;
+            }
+            match &mut state {
+                Some((state, LineFigure { aggregate, inputs })) => {
+                    _ = state.update_with(&inputs[1], aggregate, &line)?
+                }
+                None => return Ok(Value::Bool(true)),
             }
         }
-        Ok(false)
+        state.map_or(Ok(Value::Bool(false)), |(state, figure)| {
+            state.into_value(&figure.aggregate)
+        })
     }
 }

@@ -5,7 +5,7 @@ use crate::catalog::ColumnId;
 use crate::value::{Measure, Type, Value};
 
 /// One round of grouping. Its outputs, `having`, order and `limit_by` read slots, never the incoming rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stage {
     /// The values of a group's row, keys first. Each depends only on those before it.
     pub slots: Vec<Slot>,
@@ -29,14 +29,14 @@ pub enum Slot {
 }
 
 /// Keeps the first `rows` groups for each value of `per`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LimitBy {
     pub rows: usize,
     pub per: Vec<Expr>,
 }
 
 /// A column of a result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     pub name: String,
     pub expr: Expr,
@@ -52,6 +52,23 @@ pub struct Output {
     pub values: Vec<Value>,
     /// For a label, what tells its namesakes apart.
     pub key: Option<Expr>,
+}
+
+impl Output {
+    /// A column that is never shown.
+    pub fn unnamed(expr: Expr, ty: Type) -> Self {
+        Self {
+            name: String::new(),
+            expr,
+            ty,
+            midnight: None,
+            measure: None,
+            is_count: false,
+            is_constant: false,
+            values: Vec::new(),
+            key: None,
+        }
+    }
 }
 
 impl Stage {
@@ -84,20 +101,26 @@ impl Stage {
                 continue;
             };
             let key_at = columns.len();
-            columns.push(Output {
-                name: String::new(),
-                expr: key.clone(),
-                ty: label.ty,
-                midnight: None,
-                measure: None,
-                is_count: false,
-                is_constant: false,
-                values: Vec::new(),
-                key: None,
-            });
+            columns.push(Output::unnamed(key.clone(), label.ty));
             columns[at].key = Some(Expr::Column(key_at));
         }
         columns
+    }
+
+    /// All that is evaluated for each group.
+    pub fn group_expressions(&self) -> Vec<&Expr> {
+        let mut expressions: Vec<&Expr> = self.outputs.iter().map(|output| &output.expr).collect();
+        expressions.extend(&self.having);
+        expressions.extend(self.order.iter().map(|key| &key.expr));
+        expressions.extend(self.limit_by.iter().flat_map(|limit_by| &limit_by.per));
+        expressions.extend(self.windows().flat_map(Window::expressions));
+        expressions
+    }
+
+    pub fn expressions(&self) -> Vec<&Expr> {
+        self.row_expressions()
+            .chain(self.group_expressions())
+            .collect()
     }
 
     /// All that is evaluated for each incoming row.

@@ -23,16 +23,14 @@ pub use prepared::Prepared;
 pub use survey::Surveys;
 
 use crate::budget::{Exhausted, Spent, Workspace};
-use crate::dynamo::{Reader, Stop};
+use crate::dynamo::{ReadId, Reader, SharedReads, Stop};
 use crate::expr::EvalError;
 use crate::failure::Failure;
+use crate::plan;
 use crate::query::{Access, Lookup, Query};
 use crate::source::{Literals, Reading, Source};
 use crate::value::Value;
 use schedule::Gathered;
-
-/// This many reads run at once, so they take no longer than asking for the table's size would.
-const FEW_READS: usize = 64;
 
 /// The live tables, as one call reads them.
 pub struct LiveTables<'a> {
@@ -58,14 +56,40 @@ impl LiveTables<'_> {
         self.reader.spent()
     }
 
+    /// Says which reads a query will make, so that others can share them. One that cannot be planned yet shares none.
+    pub async fn expect(&self, query: &Query<'_>, shared: &SharedReads) {
+        let Ok(prepared) = Prepared::new(query) else {
+            return;
+        };
+        let Ok(Prepared {
+            plan,
+            storage,
+            layout,
+            ..
+        }) = self.cheapest(prepared).await
+        else {
+            return;
+        };
+        // These ask for other pages than a whole read of the same items does.
+        if plan.order.is_some() || plan.fetches_items {
+            return;
+        }
+        let attributes = layout.top_level_attributes();
+        for read in &plan.reads {
+            let id = ReadId {
+                table: storage.table.clone(),
+                index: plan.index_name().map(String::from),
+                target: read.target.clone(),
+            };
+            shared.expect(id, &attributes);
+        }
+    }
+
     /// Each request costs something even if it finds nothing, so a small table is cheaper to scan than to ask often.
     async fn cheapest<'q>(&self, prepared: Prepared<'q>) -> Result<Prepared<'q>, Failure> {
-        let Prepared { plan, storage, .. } = &prepared;
-        let is_worth_asking =
-            storage.may_scan && plan.reads.len() > FEW_READS && plan.order.is_none();
-        if is_worth_asking
-            && let Some(bytes) = self.reader.table_bytes(&storage.table).await
-            && plan.costs_more_than_a_scan(bytes)
+        if prepared.may_be_scanned_instead()
+            && let Some(bytes) = self.reader.table_bytes(&prepared.storage.table).await
+            && plan::cost_more_than_a_scan(prepared.plan.reads.len(), bytes)
         {
             return prepared.by_scan();
         }

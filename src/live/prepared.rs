@@ -15,6 +15,9 @@ use crate::value::{Day, Days, Value};
 /// About what one read of a plan holds, with its keys.
 const BYTES_A_READ: usize = 600;
 
+/// This many reads run at once, so they take no longer than asking for the table's size would.
+const FEW_READS: usize = 64;
+
 pub struct Prepared<'a> {
     pub(super) query: &'a Query<'a>,
     pub(super) storage: &'a Storage,
@@ -59,6 +62,10 @@ impl<'a> Prepared<'a> {
         Self::planned(self.query, self.facts, unlisted, |need| {
             plan::plan_through(index, need)
         })
+    }
+
+    pub(super) fn may_be_scanned_instead(&self) -> bool {
+        self.storage.may_scan && self.plan.reads.len() > FEW_READS && self.plan.order.is_none()
     }
 
     pub(super) fn by_scan(self) -> Result<Self, Failure> {
@@ -155,6 +162,7 @@ impl<'a> Prepared<'a> {
             dates: self.dates_read(),
             listed,
             notes,
+            inner: Vec::new(),
         }
     }
 
@@ -190,8 +198,7 @@ fn layout<'a>(query: &'a Query, filter: &Expr, day_column: Option<ColumnId>) -> 
         .flat_map(|expr| expr.columns())
         .chain(query.view().columns())
         .chain(day_column);
-    let with_link_keys =
-        used.flat_map(|column| dataset.link_key(column).into_iter().chain([column]));
+    let with_link_keys = used.flat_map(|column| dataset.with_prerequisites(column));
     let layout = Layout::new(dataset, with_link_keys);
     if dataset.is_lines() || expressions.iter().any(|expr| expr.looks_at_lines()) {
         layout.with_lines(dataset)

@@ -7,7 +7,7 @@ use super::prepared::Prepared;
 use super::unreadable::Unreadable;
 use super::witness::Witness;
 use super::{Break, LiveTables, links};
-use crate::catalog::ColumnId;
+use crate::catalog::{ColumnId, Origin};
 use crate::dynamo::Page;
 use crate::expr::{EvalError, Expr, LineAnswers, Place, Row, Verdict};
 use crate::failure::Failure;
@@ -31,9 +31,11 @@ pub struct Sieve<'s, 'q> {
     pub witness: Witness<'s>,
 }
 
+/// A cell that is filled in after the page is read, from cells that are filled in before it.
 struct LinkedCell<'q> {
-    lookup: Lookup<'q>,
-    key: Place,
+    /// `None` for a key of several fields, which is only put together.
+    lookup: Option<Lookup<'q>>,
+    key: Vec<ColumnId>,
     value: Place,
 }
 
@@ -68,7 +70,7 @@ impl<'s, 'q> Sieve<'s, 'q> {
         } = prepared;
         let dataset = query.dataset();
         let comes_late = |column: ColumnId| {
-            dataset.link_key(column).is_some()
+            dataset.columns[column].stored().is_none()
                 || (dataset.is_lines() && dataset.columns[column].per_line)
         };
         let (row_conditions, item_conditions) = row_filter
@@ -78,16 +80,17 @@ impl<'s, 'q> Sieve<'s, 'q> {
 
         let mut links = Vec::new();
         for (column, &value) in layout.places.iter().enumerate() {
-            if value != Place::Absent
-                && let Some(key) = dataset.link_key(column)
-                && let Some(lookup) = query.lookup(column)
-            {
-                links.push(LinkedCell {
-                    lookup,
-                    key: layout.places[key],
-                    value,
-                });
-            }
+            let key = match &dataset.columns[column].origin {
+                _ if value == Place::Absent => continue,
+                Origin::Stored(_) => continue,
+                Origin::Linked { link, .. } => vec![dataset.links[*link].by],
+                Origin::Key(parts) => parts.clone(),
+            };
+            links.push(LinkedCell {
+                lookup: query.lookup(column),
+                key,
+                value,
+            });
         }
         let expressions = query.row_expressions().into_iter().chain([row_filter]);
         Self {
@@ -171,31 +174,62 @@ impl<'s, 'q> Sieve<'s, 'q> {
 
     /// Gives the bytes by which the page grew.
     pub async fn fill_links(&self, page: &mut Page, picked: &[Picked]) -> Result<usize, Break> {
-        let layout = &self.prepared.layout;
         let mut bytes = 0;
         for link in &self.links {
-            let cells = match (link.key, link.value) {
-                (Place::Item(key), Place::Item(value)) => {
-                    let starts: Vec<usize> = picked
-                        .iter()
-                        .map(|picked| picked.item * layout.item_width)
-                        .collect();
-                    keys_in_cells(&mut page.items, &starts, key, value)
-                }
-                (Place::Line(key), Place::Line(value)) => {
-                    let starts = picked
-                        .iter()
-                        .flat_map(|picked| page.lines_of(picked.item).step_by(layout.line_width));
-                    let starts: Vec<usize> = starts.collect();
-                    keys_in_cells(&mut page.lines, &starts, key, value)
-                }
-                _ => continue,
+            let cells = self.keys_in_cells(page, picked, link);
+            let Some(lookup) = &link.lookup else {
+                bytes += cells.iter().map(|cell| cell.heap_bytes()).sum::<usize>();
+                continue;
             };
-            let filled = links::look_up(self.tables, &link.lookup, cells).await?;
+            let filled = links::look_up(self.tables, lookup, cells).await?;
             page.has_unreadable |= filled.has_unreadable;
             bytes += filled.bytes;
         }
         Ok(bytes)
+    }
+
+    /// Puts each picked row's key in the row's cell for a linked value, and gives those cells.
+    fn keys_in_cells<'p>(
+        &self,
+        page: &'p mut Page,
+        picked: &[Picked],
+        link: &LinkedCell,
+    ) -> Vec<&'p mut Value> {
+        let layout = &self.prepared.layout;
+        let key_of = |row: Row| match link.key[..] {
+            [only] => row.column(only).clone(),
+            _ if link.key.iter().any(|part| row.column(*part).is_null()) => Value::Null,
+            _ => Value::List(
+                link.key
+                    .iter()
+                    .map(|part| row.column(*part).clone())
+                    .collect(),
+            ),
+        };
+        // Each key, after the position of its cell.
+        let mut keys = Vec::with_capacity(picked.len());
+        for &Picked { item, .. } in picked {
+            let row = self.row(page, item);
+            match link.value {
+                Place::Item(at) => keys.push((item * layout.item_width + at, key_of(row))),
+                Place::Line(at) => {
+                    let cells = page.lines_of(item).skip(at).step_by(layout.line_width);
+                    keys.extend(cells.zip(row.each_line().map(key_of)));
+                }
+                Place::Absent => {}
+            }
+        }
+        let cells = if matches!(link.value, Place::Item(_)) {
+            &mut page.items
+        } else {
+            &mut page.lines
+        };
+        let mut keys = keys.into_iter().peekable();
+        let filled = cells.iter_mut().enumerate().filter_map(|(at, cell)| {
+            (_, *cell) = keys.next_if(|(wanted, _)| *wanted == at)?;
+            Some(cell)
+        });
+        filled.collect()
     }
 
     /// `partials` has one entry for each of the read's spans.
@@ -250,25 +284,6 @@ impl<'s, 'q> Sieve<'s, 'q> {
         }
         Ok(())
     }
-}
-
-/// Copies the key of each row that starts at one of `starts` into the row's cell for a linked value, and gives those
-/// cells. `starts` must rise.
-fn keys_in_cells<'c>(
-    cells: &'c mut [Value],
-    starts: &[usize],
-    key: usize,
-    value: usize,
-) -> Vec<&'c mut Value> {
-    for start in starts {
-        cells[start + value] = cells[start + key].clone();
-    }
-    let mut wanted = starts.iter().map(|start| start + value).peekable();
-    let chosen = cells
-        .iter_mut()
-        .enumerate()
-        .filter(|(at, _)| wanted.next_if_eq(at).is_some());
-    chosen.map(|(_, cell)| cell).collect()
 }
 
 #[inline(always)]

@@ -4,10 +4,9 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::HashTable;
 
-use super::accumulator::{Accumulator, Taken};
 use super::grid::Grid;
 use crate::budget::{Memory, Reservation, Workspace};
-use crate::expr::{Aggregate, Expr, Row, Slot, Stage};
+use crate::expr::{Accumulator, Aggregate, Expr, Row, Slot, Stage, Taken};
 use crate::failure::Failure;
 use crate::value::{Value, bytes_of};
 

@@ -3,12 +3,10 @@
 //! Two of them merge into what one pass over both sets of rows would have given, in any order. That is what lets days
 //! be read side by side, or from different sources.
 
-mod accumulator;
 mod grid;
 mod groups;
 mod rows;
 
-pub use accumulator::{Accumulator, Taken};
 pub use grid::Grid;
 pub use groups::{Groups, Missing};
 pub use rows::{FirstRows, Position};

@@ -135,6 +135,12 @@ pub fn plan<'a>(need: &Need<'a, '_>) -> Result<Plan<'a>, String> {
     }
 }
 
+/// A request or a key costs half a read unit at least, which is also the price of 4 KB. The table's size is hours old, so
+/// it is taken to have doubled.
+pub fn cost_more_than_a_scan(requests: usize, table_bytes: i64) -> bool {
+    requests as i64 > 2 * table_bytes / BYTES_A_REQUEST + i64::from(SCAN_SEGMENTS)
+}
+
 /// The plan through one index, whatever another would cost.
 pub fn plan_through<'a>(index: &'a Index, need: &Need<'a, '_>) -> Result<Plan<'a>, String> {
     Route::through(index, need).map(|route| reads::spell_out(route, need))
@@ -176,12 +182,6 @@ impl Plan<'_> {
     /// The name to give DynamoDB; `None` for the table itself.
     pub fn index_name(&self) -> Option<&str> {
         self.index?.name.as_deref()
-    }
-
-    /// A request costs half a read unit at least, which is also the price of 4 KB. The table's size is hours old, so it is
-    /// taken to have doubled.
-    pub fn costs_more_than_a_scan(&self, table_bytes: i64) -> bool {
-        self.reads.len() as i64 > 2 * table_bytes / BYTES_A_REQUEST + i64::from(SCAN_SEGMENTS)
     }
 
     pub fn ends_today(&self) -> bool {

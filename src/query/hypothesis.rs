@@ -54,7 +54,7 @@ impl<'a> Hypothesis<'a> {
     fn settles(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Column(column) => self.places[*column] != Place::Absent,
-            Expr::AnyLine(_) => false,
+            _ if expr.reads_other_rows() => false,
             _ => expr.children().iter().all(|child| self.settles(child)),
         }
     }

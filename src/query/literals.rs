@@ -68,6 +68,10 @@ impl Watch {
                 }
                 _ => continue,
             };
+            // Such a value can be worked out only within its search of lines.
+            if subject.looks_outward() {
+                continue;
+            }
             let at = watches
                 .iter()
                 .position(|watch| watch.subject == *subject)

@@ -7,6 +7,7 @@ mod access;
 mod claims;
 mod facts;
 mod hypothesis;
+mod inner;
 mod literals;
 mod retention;
 
@@ -15,12 +16,13 @@ use jiff::tz::TimeZone;
 pub use access::{Access, View};
 pub use claims::Claims;
 pub use facts::Facts;
+pub use inner::InnerQuery;
 pub use literals::Watch;
 pub use retention::Expiry;
 
 use crate::catalog::{ColumnId, Dataset, Origin};
 use crate::expr::{Comparison, Expr, Output, SortKey, Stage, Unary};
-use crate::value::{Day, DayRange, LAST_DAY, Type, Value, date_of};
+use crate::value::{Day, DayRange, Days, LAST_DAY, Type, Value, date_of};
 
 pub struct Query<'a> {
     access: &'a Access<'a>,
@@ -31,6 +33,8 @@ pub struct Query<'a> {
     pub shape: Shape,
     /// It asks for days that have expired. The filter then keeps to the others.
     pub expiry: Option<Expiry>,
+    /// Its subqueries, which must be answered before it is read.
+    pub inner: Vec<InnerQuery<'a>>,
 }
 
 /// A call's `from` and `to`, and the date that they refer to.
@@ -86,6 +90,7 @@ impl<'a> Query<'a> {
             filter,
             shape,
             expiry: None,
+            inner: Vec::new(),
         };
         if dataset.retention_days.is_some()
             && let Some(expiry) = Expiry::of(&query.facts(), access.today())
@@ -93,6 +98,11 @@ impl<'a> Query<'a> {
             query.filter = Expr::all([query.filter, expiry.kept.condition(dataset)]);
             query.expiry = Some(expiry);
         }
+        if let Some(parent) = access.catalog.linked_parent(dataset) {
+            let conditions = inner::parent_conditions(&query.facts(), parent);
+            query.filter = Expr::all([query.filter].into_iter().chain(conditions));
+        }
+        query.inner = inner::of(&query);
         query
     }
 
@@ -140,6 +150,11 @@ impl<'a> Query<'a> {
         let scope = self.view.scope_condition();
         let dates = self.dates.map(|dates| dates.condition(self.dataset()));
         let whole = Expr::all(scope.into_iter().chain(dates).chain([filter]));
+        let whole = if self.inner.is_empty() {
+            whole
+        } else {
+            whole.with_answers(self.zone())
+        };
         Facts::new(whole, self.dataset(), self.zone())
     }
 
@@ -161,6 +176,31 @@ impl<'a> Query<'a> {
                 .collect(),
             Shape::Groups(steps) => steps[0].stage.row_expressions().collect(),
         }
+    }
+
+    /// All that is evaluated after the rows have been grouped.
+    fn group_expressions(&self) -> Vec<&Expr> {
+        let Shape::Groups(steps) = &self.shape else {
+            return Vec::new();
+        };
+        let later = steps[1..]
+            .iter()
+            .flat_map(|step| step.stage.expressions().into_iter().chain(&step.filter));
+        steps[0]
+            .stage
+            .group_expressions()
+            .into_iter()
+            .chain(later)
+            .collect()
+    }
+
+    /// Its subqueries at any depth, each after its own, and last the query itself.
+    pub fn with_all_inner(&self) -> Vec<&Self> {
+        self.inner
+            .iter()
+            .flat_map(|inner| inner.query.with_all_inner())
+            .chain([self])
+            .collect()
     }
 
     /// The columns of the result.
@@ -185,6 +225,15 @@ impl Dates {
         }
         Expr::all(bounds)
     }
+}
+
+/// That a date is among `days`; `None` if they are all there are.
+fn days_condition(dataset: &Dataset, column: ColumnId, days: &Days) -> Option<Expr> {
+    let each = days
+        .ranges()
+        .iter()
+        .map(|&days| Dates { column, days }.condition(dataset));
+    (*days != Days::all()).then(|| Expr::Or(each.collect()))
 }
 
 impl List {

@@ -56,7 +56,10 @@ pub fn query<'a>(
         Kind::Aggregate => Shape::Groups(checker.steps(input)?),
     };
     let query = Query::new(access, dataset, dates, filter, shape);
-    currency::check(&query)?;
+    query
+        .with_all_inner()
+        .into_iter()
+        .try_for_each(currency::check)?;
     Ok(query)
 }
 
@@ -72,7 +75,7 @@ fn date_field(input: &Input, dataset: &Dataset) -> Checked<Option<ColumnId>> {
             hint::excerpt(name)
         ));
     }
-    dataset.stored_field(name).map(Some)
+    dataset.column_of(name).map(Some)
 }
 
 struct Checker<'a> {

@@ -58,8 +58,9 @@ impl<'a> ToolParameter<'a> {
 
 /// The fields that `date_field` can name.
 pub fn date_fields(dataset: &Dataset) -> Vec<&str> {
-    let dates = dataset
-        .row_fields()
-        .filter(|(name, field)| field.ty.has_day() && dataset.stored_field(name).is_ok());
+    // Lines that are items of their own have their parent's dates under plain names too.
+    let dates = dataset.row_fields().filter(|(name, field)| {
+        field.ty.has_day() && !name.contains('.') && dataset.column_of(name).is_ok()
+    });
     dates.map(|(name, _)| name.as_str()).collect()
 }

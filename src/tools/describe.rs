@@ -6,7 +6,9 @@ use serde_json::{Map, Value as Json, json};
 
 use super::check::RowLimits;
 use super::dataset::{DatasetTool, Kind, ToolParameter, date_fields};
-use crate::catalog::{Catalog, ColumnId, Dataset, Definition, Field, Index, Template};
+use crate::catalog::{
+    Catalog, ColumnId, Dataset, Definition, Field, Index, Link, Origin, Template,
+};
 
 const WHOLE: &str = "It can be read whole: for all time, give no dates.";
 
@@ -80,25 +82,75 @@ impl Describer<'_> {
         let dataset = self.dataset;
         let own = dataset
             .row_fields()
-            .filter(|(_, field)| field.per_line == dataset.is_lines());
+            .filter(|(name, field)| field.per_line == dataset.is_lines() && self.is_listed(name));
         let fields: Vec<String> = own.map(|(name, field)| self.field(name, field)).collect();
         let mut lines = vec![
             dataset.description.clone().unwrap_or_default(),
             format!("Fields: {}.", fields.join("; ")),
         ];
+        lines.extend(self.chains());
         lines.push(self.presence());
         if let Some(parent) = self.catalog.parent(dataset) {
             lines.push(format!("A row also has the fields of {}, and is read in the same ways. count(*) counts lines.", parent.name));
             return lines.join("\n");
         }
         if dataset.lines_path.is_some() {
-            let of_lines = dataset.fields.iter().filter(|(_, field)| field.per_line);
+            let of_lines = dataset
+                .fields
+                .iter()
+                .filter(|(name, field)| field.per_line && self.is_listed(name));
             let names: Vec<&str> = of_lines.map(|(name, _)| name.as_str()).collect();
             lines.push(format!("Inside any_line: {}.", names.join(", ")));
+        }
+        if let Some(lines_of_it) = self
+            .catalog
+            .separate_lines(dataset)
+            .filter(|_| dataset.lines_path.is_none())
+        {
+            lines.push(format!(
+                "Inside any_line: the fields of {}.",
+                lines_of_it.name
+            ));
+        }
+        if let Some(parent) = self.catalog.linked_parent(dataset) {
+            lines.push(format!(
+                "A row is a line of one of {}, has its fields too, and can be read by its dates.",
+                parent.name
+            ));
         }
         lines.extend(self.start_of_data());
         lines.push(self.bounds());
         lines.join("\n")
+    }
+
+    /// A chain's fields and a parent's are those of their own datasets, and are not listed again.
+    fn is_listed(&self, name: &str) -> bool {
+        let origin = self
+            .dataset
+            .column_of(name)
+            .map(|column| &self.dataset.columns[column].origin);
+        let Ok(&Origin::Linked { link, .. }) = origin else {
+            return true;
+        };
+        !self.dataset.links[link].name.contains('.') && self.dataset.parent_link != Some(link)
+    }
+
+    fn chains(&self) -> Option<String> {
+        let dataset = self.dataset;
+        let is_own_chain = |link: &&Link| {
+            link.name.matches('.').count() == 1
+                && dataset.columns[link.by].per_line == dataset.is_lines()
+        };
+        let chains = dataset.links.iter().filter(is_own_chain);
+        let each: Vec<String> = chains
+            .map(|link| {
+                format!(
+                    "{}.* is a row of {}",
+                    link.name, self.catalog.datasets[link.target].name
+                )
+            })
+            .collect();
+        (!each.is_empty()).then(|| format!("Links chain, up to four deep: {}.", each.join("; ")))
     }
 
     /// In DynamoDB most attributes are optional, so the few that are not are the shorter list.

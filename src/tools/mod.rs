@@ -113,6 +113,15 @@ impl Tools {
         }
     }
 
+    /// To be called before the calls of one turn run side by side.
+    pub async fn prepare_turn(&self, calls: &[(&str, &Json)], session: &Session<'_>) {
+        let checked = calls.iter().filter_map(|(name, input)| {
+            self.query(name, input, &session.access, RowLimits::RESULT)
+                .ok()
+        });
+        session.share_reads(&Vec::from_iter(checked)).await;
+    }
+
     pub async fn call(&self, name: &str, input: &Json, session: &Session<'_>) -> Evidence {
         if let Ok(AnyTool::ByHand(tool)) = self.position(name).map(|at| &self.tools[at]) {
             let outcome =
@@ -152,6 +161,7 @@ impl Tools {
         session: &Session<'_>,
     ) -> Result<execute::Table, Failure> {
         let query = self.query(name, input, &session.access, RowLimits::EXPORT)?;
+        session.share_reads(std::slice::from_ref(&query)).await;
         let mut table = execute::run(&query, &session.source(), &session.workspace).await?;
         if let Some(shortfall) = table.coverage.bar_to_export() {
             let may_fit_if_shorter = table.coverage.only_days().is_some();

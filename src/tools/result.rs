@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use crate::coverage::Reason;
 use crate::execute::{Column, Table};
 use crate::hint;
-use crate::source::DatesRead;
+use crate::source::{DatesRead, ReadReport};
 use crate::value::{Days, Value, date_of};
 
 const MAX_BYTES: usize = 16_000;
@@ -131,7 +131,11 @@ pub fn ranges(days: &Days) -> Json {
 }
 
 /// The result's `read`.
-pub fn read(Table { report, zone, .. }: &Table) -> Json {
+pub fn read(table: &Table) -> Json {
+    report_json(&table.report, &table.zone)
+}
+
+fn report_json(report: &ReadReport, zone: &TimeZone) -> Json {
     let mut read = json!({"index": report.index});
     if let Some(DatesRead { field, days }) = &report.dates {
         read["date_field"] = field.as_str().into();
@@ -156,6 +160,13 @@ pub fn read(Table { report, zone, .. }: &Table) -> Json {
             .iter()
             .map(|(name, values)| (name.clone(), texts(values, zone)))
             .collect();
+    }
+    if !report.inner.is_empty() {
+        let each = report
+            .inner
+            .iter()
+            .map(|(dataset, inner)| json!({"dataset": dataset, "read": report_json(inner, zone)}));
+        read["subqueries"] = each.collect();
     }
     read
 }

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::budget::{Deadline, Limits, Memory, Meter, Stopwatch, Workspace};
-use crate::dynamo::{Dynamo, Reader};
+use crate::dynamo::{Dynamo, Reader, SharedReads};
 use crate::live::{LinkCache, LiveTables, Surveys};
-use crate::query::{Access, Claims};
+use crate::query::{Access, Claims, Query};
 
 /// One question's caller, clock and budgets.
 pub struct Session<'a> {
@@ -22,6 +22,7 @@ pub struct Session<'a> {
     pub(crate) access: Access<'a>,
     pub(crate) workspace: Workspace,
     links: LinkCache,
+    shared: SharedReads,
     surveys: &'a Surveys,
 }
 
@@ -45,6 +46,7 @@ impl<'a> Session<'a> {
             claims,
             meter: Meter::new(limits, &memory),
             deadline,
+            shared: SharedReads::new(&memory),
             now: access.now,
             access,
             workspace: Workspace {
@@ -56,6 +58,19 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Lets these queries and their subqueries read once what several of them need, until this is next called.
+    pub(crate) async fn share_reads(&self, queries: &[Query<'_>]) {
+        self.shared.clear();
+        let all: Vec<&Query> = queries.iter().flat_map(Query::with_all_inner).collect();
+        if all.len() > 1 {
+            let source = self.source();
+            for query in all {
+                source.expect(query, &self.shared).await;
+            }
+            self.shared.keep_only_shared();
+        }
+    }
+
     /// The source that one call reads from. A second source is chosen here.
     pub(crate) fn source(&self) -> LiveTables<'_> {
         LiveTables {
@@ -64,7 +79,8 @@ impl<'a> Session<'a> {
                 &self.meter,
                 self.deadline.reads,
                 &self.access.catalog.zone,
-            ),
+            )
+            .sharing(&self.shared),
             access: &self.access,
             workspace: &self.workspace,
             links: &self.links,

@@ -65,6 +65,13 @@ impl Type {
         }
     }
 
+    /// The type of a list of such values, if there is one.
+    pub fn list(self) -> Option<Self> {
+        [Self::Texts, Self::Numbers]
+            .into_iter()
+            .find(|list| list.element() == Some(self))
+    }
+
     pub fn has_day(self) -> bool {
         matches!(self, Self::Date | Self::Time | Self::Wall)
     }

@@ -289,6 +289,40 @@ impl Number {
         Self::from_big(self.big().with_scale_round(places.max(-MAX_DIGITS), mode))
     }
 
+    /// To as many digits as a quotient has; `None` for a negative number.
+    pub fn square_root(&self) -> Option<Self> {
+        let digits = QUOTIENT_DIGITS.max(self.whole_digits()) as u64 + 3;
+        let root = self
+            .big()
+            .sqrt_with_context(&bigdecimal::Context::default().with_prec(digits)?)?;
+        Self::from_big(root.normalized()).ok()
+    }
+
+    /// Exact for a whole exponent, and otherwise good to 15 digits; `None` where there is no real power.
+    pub fn power(&self, exponent: &Self) -> Result<Option<Self>, Overflow> {
+        let Some(times) = exponent.to_integer() else {
+            let float = |number: &Self| number.big().to_f64().unwrap_or(f64::NAN);
+            let power = float(self).powf(float(exponent));
+            return if power.is_infinite() {
+                Err(Overflow::Number)
+            } else {
+                Ok(Self::parse(format!("{power:.14e}").as_bytes()))
+            };
+        };
+        let mut power = Self::from(1);
+        for bit in (0..u64::BITS - times.unsigned_abs().leading_zeros()).rev() {
+            power = power.times(&power)?;
+            if times.unsigned_abs() >> bit & 1 == 1 {
+                power = power.times(self)?;
+            }
+        }
+        if times < 0 {
+            Self::from(1).divided_by(&power)
+        } else {
+            Ok(Some(power))
+        }
+    }
+
     /// `self * 10^power`, exactly.
     pub fn shifted(&self, power: i64) -> Result<Self, Overflow> {
         self.times(&Self::from_big(BigDecimal::new(1.into(), -power))?)

@@ -284,7 +284,8 @@ async fn a_sort_key_of_mixed_spellings_narrows_no_read() {
 
 #[test]
 fn a_large_table_with_no_date_index_is_told_how_to_get_one() {
-    let items = (0..3000).map(|n| json!({"id": format!("a{n}"), "day": "2026-12-01", "note": "x".repeat(60)}));
+    let items = (0..3000)
+        .map(|n| json!({"id": format!("a{n}"), "day": "2026-12-01", "note": "x".repeat(60)}));
     // With so little capacity, a scan would take much of a question's time.
     let mut schema = table_schema("Undated", "id", &[]);
     schema["BillingMode"] = "PROVISIONED".into();

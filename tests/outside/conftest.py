@@ -190,6 +190,27 @@ def serving(binary: Path, folder: Path, *options: str, **variables: str) -> Iter
         process.wait()
 
 
+@contextmanager
+def serving_tables(
+    binary: Path, folders: pytest.TempPathFactory, config: str, load: Callable[[str], None]
+) -> Iterator[str]:
+    """Serves a config whose tables `load` puts in the embedded DynamoDB of a demo, and gives the server's URL."""
+    with serving(binary, folders.mktemp("demo"), "--demo") as demo:
+        dynamodb = re.search(r"The embedded DynamoDB is at (http://127\.0\.0\.1:\d+)", demo.greeting)
+        assert dynamodb, demo.greeting
+        load(dynamodb[1])
+        folder = folders.mktemp("tables")
+        (folder / "dynask.toml").write_text(config)
+        variables = {
+            "AWS_ENDPOINT_URL": dynamodb[1],
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+        }
+        with serving(binary, folder, "--config", "dynask.toml", **variables) as server:
+            yield server.url
+
+
 @pytest.fixture
 def serve(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., str]]:
     """`serve(NAME=value, ...)` starts the demo with those variables, and gives its URL."""

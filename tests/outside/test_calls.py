@@ -26,7 +26,7 @@ from calls import shop
 from calls.draw import Calls
 from calls.model import OWN_DATE, Call, Role, has_role
 from calls.sql import Filling, Query, filling
-from conftest import Json, call_tool, serving
+from conftest import Json, call_tool, serving_tables
 from postgres import ZONE, Psql
 
 CASES = int(os.environ.get("CALLS_CASES", "300"))
@@ -86,20 +86,8 @@ def url(binary: Path, psql: Psql, tmp_path_factory: pytest.TempPathFactory) -> I
     now = clock()
     orders = shop.draw_orders(random.Random(SEED), now)
     shop.load_postgres(psql, orders, now.date())
-    with serving(binary, tmp_path_factory.mktemp("demo"), "--demo") as demo:
-        dynamodb = re.search(r"The embedded DynamoDB is at (http://127\.0\.0\.1:\d+)", demo.greeting)
-        assert dynamodb, demo.greeting
-        shop.load_dynamodb(dynamodb[1], orders)
-        folder = tmp_path_factory.mktemp("shop")
-        (folder / "dynask.toml").write_text(shop.config())
-        variables = {
-            "AWS_ENDPOINT_URL": dynamodb[1],
-            "AWS_REGION": "us-east-1",
-            "AWS_ACCESS_KEY_ID": "dummy",
-            "AWS_SECRET_ACCESS_KEY": "dummy",
-        }
-        with serving(binary, folder, "--config", "dynask.toml", **variables) as server:
-            yield server.url
+    with serving_tables(binary, tmp_path_factory, shop.config(), lambda url: shop.load_dynamodb(url, orders)) as url:
+        yield url
 
 
 def ask(url: str, call: Call) -> Answer:

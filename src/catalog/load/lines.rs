@@ -1,17 +1,18 @@
 //! Loads a dataset whose rows are a list inside another dataset's items.
 
+use super::links::Targets;
 use super::{Entry, Loaded, Loader, Loading};
 use crate::catalog::{Dataset, file};
 
 impl Loader<'_> {
     /// A line is a row with all its parent's columns, at the same positions, and its own after them. So the
     /// parent's keys, scope and dates hold for it unchanged.
-    pub(super) fn lines_dataset(
+    pub(super) fn lines_dataset<'t>(
         &self,
-        entry: Entry,
+        entry: Entry<'t>,
         lines: &file::Lines,
         parent: &Loaded,
-        link_targets: &[Loaded],
+        link_targets: Targets<'t>,
     ) -> Loading<Loaded> {
         self.require(
             !has_settings_of_a_table(entry.raw),
@@ -44,6 +45,7 @@ pub(super) fn offer_to_any_line(parent: &mut Dataset, all_lines: &[Loaded]) {
 
 fn has_settings_of_a_table(raw: &file::Dataset) -> bool {
     raw.table.is_some()
+        || raw.parent.is_some()
         || raw.key.is_some()
         || !raw.indexes.is_empty()
         || !raw.number_keys.is_empty()

@@ -17,6 +17,7 @@ use super::file::{self, Text};
 use super::{Catalog, Dataset, DatasetId, Formula, Storage, zone_named};
 use crate::hint;
 use crate::value::{Type, Value};
+use links::Targets;
 
 /// `aggregate_` and the name must fit the API's 64 characters.
 const MAX_NAME: usize = 54;
@@ -89,16 +90,23 @@ impl Loader<'_> {
         let unlinked: Vec<Loaded> = with_tables()
             .map(|entry| self.table_dataset(*entry))
             .collect::<Loading<_>>()?;
+        let targets = Targets {
+            loaded: &unlinked,
+            entries: &entries,
+        };
         let mut tables = unlinked.clone();
         for (entry, table) in with_tables().zip(&mut tables) {
-            self.add_links(&mut table.dataset, entry.raw, &unlinked)?;
+            self.add_links(&mut table.dataset, entry.raw, targets)?;
+            if let Some(link) = &entry.raw.parent {
+                self.adopt_parent(&mut table.dataset, link, targets)?;
+            }
         }
 
         let mut all_lines = Vec::new();
         for entry in &entries {
             if let Some(lines) = &entry.raw.lines {
                 let parent = self.table_named(&lines.of, &tables)?;
-                all_lines.push(self.lines_dataset(*entry, lines, parent, &unlinked)?);
+                all_lines.push(self.lines_dataset(*entry, lines, parent, targets)?);
             }
         }
         for table in &mut tables {

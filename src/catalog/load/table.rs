@@ -30,7 +30,13 @@ impl Loader<'_> {
         self.require_confirmed(raw.confirm.as_ref(), &dataset.name)?;
 
         let storage = self.storage(&mut dataset, table, entry)?;
-        dataset.identity = storage.table_key().and_then(Index::only_field);
+        dataset.key_fields = storage
+            .table_key()
+            .and_then(Index::fields_alone)
+            .unwrap_or_default();
+        if let [only] = dataset.key_fields[..] {
+            dataset.identity = Some(only);
+        }
         self.add_kind_tests(&mut dataset, raw)?;
         if let Some(days) = &raw.retention_days {
             let is_dated = dataset

@@ -171,17 +171,18 @@ def attribute(value: Any) -> Json:
     return {"N": str(value)}
 
 
-def load_dynamodb(url: str, orders: list[Order]) -> None:
-    def send(operation: str, body: Json) -> Json:
-        headers = {
-            "Content-Type": "application/x-amz-json-1.0",
-            "X-Amz-Target": f"DynamoDB_20120810.{operation}",
-            "X-Amz-Date": "20200101T000000Z",
-            "Authorization": "AWS4-HMAC-SHA256 Credential=dummy/20200101/us-east-1/dynamodb/aws4_request, "
-            "SignedHeaders=host, Signature=dummy",
-        }
-        return post(url, body, headers)
+def dynamodb(url: str, operation: str, body: Json) -> Json:
+    headers = {
+        "Content-Type": "application/x-amz-json-1.0",
+        "X-Amz-Target": f"DynamoDB_20120810.{operation}",
+        "X-Amz-Date": "20200101T000000Z",
+        "Authorization": "AWS4-HMAC-SHA256 Credential=dummy/20200101/us-east-1/dynamodb/aws4_request, "
+        "SignedHeaders=host, Signature=dummy",
+    }
+    return post(url, body, headers)
 
+
+def load_dynamodb(url: str, orders: list[Order]) -> None:
     def index(name: str, partition: str) -> Json:
         keys = [{"AttributeName": partition, "KeyType": "HASH"}, {"AttributeName": "ordered_at", "KeyType": "RANGE"}]
         return {"IndexName": name, "KeySchema": keys, "Projection": {"ProjectionType": "ALL"}}
@@ -194,9 +195,9 @@ def load_dynamodb(url: str, orders: list[Order]) -> None:
         "KeySchema": [{"AttributeName": "order_id", "KeyType": "HASH"}],
         "GlobalSecondaryIndexes": [index(name, partition) for name, partition in INDEXES.items()],
     }
-    send("CreateTable", table)
+    dynamodb(url, "CreateTable", table)
     for order in orders:
-        send("PutItem", {"TableName": "Calls", "Item": attribute(asdict(order))["M"]})
+        dynamodb(url, "PutItem", {"TableName": "Calls", "Item": attribute(asdict(order))["M"]})
 
 
 def load_postgres(psql: Psql, orders: list[Order], today: date) -> None:

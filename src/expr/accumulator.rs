@@ -3,8 +3,8 @@
 use bigdecimal::RoundingMode;
 use foldhash::HashSet;
 
+use super::{Aggregate, EvalError, Expr, Function, Row, SortKey, Verdict, require_short_text};
 use crate::budget::Stopwatch;
-use crate::expr::{Aggregate, EvalError, Function, Row, SortKey, Verdict, require_short_text};
 use crate::value::{Number, Overflow, Value, bytes_of};
 
 #[derive(Clone)]
@@ -16,10 +16,20 @@ pub enum Accumulator {
     },
     Extreme(Value),
     Numbers(Vec<Number>),
+    Values(Vec<Value>),
+    Moments(Box<Moments>),
     /// For `string_agg`: each text after its sort values.
     Texts(Vec<Vec<Value>>),
     /// Any aggregate with `distinct`, which is worked out at the end. It is boxed to keep the common states small.
     Distinct(Box<HashSet<Value>>),
+}
+
+/// Sums are exact, so the variance can be had from them without the loss that floats would suffer.
+#[derive(Clone)]
+pub struct Moments {
+    count: i64,
+    sum: Number,
+    squares: Number,
 }
 
 /// What became of a row.
@@ -51,7 +61,15 @@ impl Accumulator {
                 sum: Number::ZERO,
                 count: 0,
             },
-            Function::Extreme(_) => Self::Extreme(Value::Null),
+            Function::Extreme(_) | Function::Only => Self::Extreme(Value::Null),
+            Function::Discrete { .. } | Function::Mode { .. } | Function::Collect => {
+                Self::Values(Vec::new())
+            }
+            Function::Spread { .. } => Self::Moments(Box::new(Moments {
+                count: 0,
+                sum: Number::ZERO,
+                squares: Number::ZERO,
+            })),
             Function::Percentile(_) => Self::Numbers(Vec::new()),
             Function::Join(_) => Self::Texts(Vec::new()),
         }
@@ -59,12 +77,9 @@ impl Accumulator {
 
     /// The memory of a new state, with the first block that a list or a set allocates.
     pub fn empty_bytes(aggregate: &Aggregate) -> usize {
-        let keeps_values = aggregate.distinct
-            || matches!(
-                aggregate.function,
-                Function::Percentile(_) | Function::Join(_)
-            );
-        size_of::<Self>() + if keeps_values { 160 } else { 0 }
+        let allocates =
+            aggregate.keeps_values() || matches!(aggregate.function, Function::Spread { .. });
+        size_of::<Self>() + if allocates { 160 } else { 0 }
     }
 
     #[inline(always)]
@@ -76,7 +91,18 @@ impl Accumulator {
                 Verdict::LacksValue => return Ok(Taken::NullInFilter),
             }
         }
-        let value = aggregate.argument.value(row)?;
+        self.update_with(&aggregate.argument, aggregate, row)
+    }
+
+    /// Takes the value of `argument` for a row that has met the filter.
+    #[inline(always)]
+    pub fn update_with(
+        &mut self,
+        argument: &Expr,
+        aggregate: &Aggregate,
+        row: &Row,
+    ) -> Result<Taken, EvalError> {
+        let value = argument.value(row)?;
         if value.is_null() {
             return Ok(Taken::NullValue);
         }
@@ -98,7 +124,7 @@ impl Accumulator {
 
     /// Gives the bytes by which the state grew.
     #[inline(always)]
-    fn add(&mut self, function: &Function, value: &Value) -> Result<usize, Overflow> {
+    fn add(&mut self, function: &Function, value: &Value) -> Result<usize, EvalError> {
         match (self, value) {
             (Self::Count(count), _) => *count += 1,
             (Self::Sum { sum, count }, Value::Number(number)) => {
@@ -112,6 +138,20 @@ impl Accumulator {
             {
                 let before = std::mem::replace(best, value.clone());
                 return Ok(value.heap_bytes().saturating_sub(before.heap_bytes()));
+            }
+            (Self::Extreme(only), _) if *function == Function::Only && only != value => {
+                return Err(EvalError::SeveralRows);
+            }
+            (Self::Moments(moments), Value::Number(number)) => {
+                return Ok(moments.absorb(&Moments {
+                    count: 1,
+                    sum: number.clone(),
+                    squares: number.times(number)?,
+                })?);
+            }
+            (Self::Values(values), _) => {
+                values.push(value.clone());
+                return Ok(value_bytes(value));
             }
             (Self::Numbers(numbers), Value::Number(number)) => {
                 numbers.push(number.clone());
@@ -150,6 +190,11 @@ impl Accumulator {
                 bytes = more.iter().map(number_bytes).sum();
                 numbers.extend(more);
             }
+            (Self::Moments(moments), Self::Moments(more)) => bytes = moments.absorb(&more)?,
+            (Self::Values(values), Self::Values(more)) => {
+                bytes = more.iter().map(value_bytes).sum();
+                values.extend(more);
+            }
             (Self::Texts(texts), Self::Texts(more)) => {
                 bytes = more.iter().map(|entry| entry_bytes(entry)).sum();
                 texts.extend(more);
@@ -168,6 +213,10 @@ impl Accumulator {
 
     pub fn finish(self, aggregate: &Aggregate, stopwatch: &Stopwatch) -> Result<Value, EvalError> {
         stopwatch.spend(1 + self.kept_values())?;
+        self.into_value(aggregate)
+    }
+
+    pub(super) fn into_value(self, aggregate: &Aggregate) -> Result<Value, EvalError> {
         Ok(match (self, &aggregate.function) {
             (Self::Distinct(seen), Function::Count) => Value::integer(seen.len() as i64),
             (Self::Distinct(seen), Function::Join(separator)) => {
@@ -182,12 +231,13 @@ impl Accumulator {
                 for value in seen.iter() {
                     plain.add(function, value)?;
                 }
-                plain.finish(aggregate, stopwatch)?
+                plain.into_value(aggregate)?
             }
             (Self::Count(count), _) => Value::integer(count),
             (Self::Sum { sum, count }, Function::Avg) => sum
                 .divided_by(&count.into())?
                 .map_or(Value::Null, Value::Number),
+            (Self::Sum { count: 0, .. }, _) if aggregate.is_null_if_empty => Value::Null,
             (Self::Sum { sum, .. }, _) => Value::Number(sum),
             (Self::Extreme(best), _) => best,
             (Self::Numbers(numbers), Function::Percentile(fraction)) if !numbers.is_empty() => {
@@ -196,7 +246,23 @@ impl Accumulator {
             (Self::Texts(entries), Function::Join(separator)) => {
                 joined(entries, &aggregate.order, separator)?
             }
-            (Self::Numbers(_) | Self::Texts(_), _) => Value::Null,
+            (Self::Values(values), function) => picked(values, function)?,
+            (
+                Self::Moments(moments),
+                &Function::Spread {
+                    is_of_sample,
+                    takes_root,
+                },
+            ) => {
+                let variance = moments.variance(is_of_sample)?;
+                let spread = if takes_root {
+                    variance.and_then(|variance| variance.square_root())
+                } else {
+                    variance
+                };
+                spread.map_or(Value::Null, Value::Number)
+            }
+            (Self::Numbers(_) | Self::Texts(_) | Self::Moments(_), _) => Value::Null,
         })
     }
 
@@ -205,9 +271,61 @@ impl Accumulator {
             Self::Numbers(numbers) => numbers.len(),
             Self::Texts(texts) => texts.len(),
             Self::Distinct(seen) => seen.len(),
-            Self::Count(_) | Self::Sum { .. } | Self::Extreme(_) => 0,
+            Self::Values(values) => values.len(),
+            Self::Count(_) | Self::Sum { .. } | Self::Extreme(_) | Self::Moments(_) => 0,
         }
     }
+}
+
+impl Moments {
+    /// Gives the bytes by which it grew.
+    fn absorb(&mut self, other: &Self) -> Result<usize, Overflow> {
+        let bytes = |moments: &Self| moments.sum.heap_bytes() + moments.squares.heap_bytes();
+        let before = bytes(self);
+        self.count += other.count;
+        self.sum.accumulate(&other.sum)?;
+        self.squares.accumulate(&other.squares)?;
+        Ok(bytes(self).saturating_sub(before))
+    }
+
+    /// `None` for no values, or for a sample of one.
+    fn variance(&self, is_of_sample: bool) -> Result<Option<Number>, Overflow> {
+        let count = Number::from(self.count);
+        let spread = count
+            .times(&self.squares)?
+            .minus(&self.sum.times(&self.sum)?)?;
+        spread.divided_by(&count.times(&(self.count - i64::from(is_of_sample)).into())?)
+    }
+}
+
+/// What a function that keeps its values makes of them.
+fn picked(mut values: Vec<Value>, function: &Function) -> Result<Value, Overflow> {
+    values.sort_unstable();
+    if let Function::Discrete {
+        descending: true, ..
+    }
+    | Function::Mode { descending: true } = function
+    {
+        values.reverse();
+    }
+    let chosen = match function {
+        Function::Discrete { fraction, .. } => {
+            let needed = fraction
+                .times(&(values.len() as i64).into())?
+                .rounded(0, RoundingMode::Ceiling)?;
+            values.get((needed.to_integer().unwrap_or(0) as usize).saturating_sub(1))
+        }
+        Function::Mode { .. } => values
+            .chunk_by(Value::eq)
+            .min_by_key(|run| std::cmp::Reverse(run.len()))
+            .map(|run| &run[0]),
+        _ => return Ok(Value::List(values.into())),
+    };
+    Ok(chosen.cloned().unwrap_or_default())
+}
+
+fn value_bytes(value: &Value) -> usize {
+    2 * size_of::<Value>() + value.heap_bytes()
 }
 
 /// A list is up to half empty.
