@@ -167,6 +167,10 @@ components:
             to: {type: [string, "null"], format: date}
             days: {$ref: "#/components/schemas/Days"}
             timezone: {type: string}
+            subqueries:
+              type: array
+              description: For each subquery, its dataset and a read of this same shape.
+              items: {type: object, required: [dataset, read]}
             listed: {type: object, additionalProperties: {type: array, items: {type: string}}}
         skipped: {type: object, additionalProperties: {type: integer}}
         left_out: {type: object, additionalProperties: {type: integer}}

@@ -176,6 +176,7 @@ Resources:
             - !Sub Orders=${SampleOrders},Customers=${SampleCustomers},Products=${SampleProducts}
             - !Ref TableMapping
           DYNASK_TIMEOUT_SECONDS: !Ref TimeoutSeconds
+          DYNASK_MAX_MEGABYTES: !Ref MemorySize
           DYNASK_MAX_TOKENS: !Ref MaxTokens
           DYNASK_MAX_READ_UNITS: !Ref MaxReadUnits
           DYNASK_READ_UNITS_PER_SECOND: !Ref ReadUnitsPerSecond

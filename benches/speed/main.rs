@@ -6,6 +6,7 @@ mod baseline;
 mod function;
 mod services;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
@@ -14,8 +15,13 @@ use serde_json::{Value as Json, json};
 use function::{Function, Sample};
 use services::{DAYS, ORDERS_A_DAY, Services};
 
-const DYNASK: &str = env!("CARGO_BIN_EXE_dynask");
 const RUNS: usize = 5;
+
+/// `DYNASK_BINARY` names another build to time, such as the one for Lambda.
+fn dynask() -> PathBuf {
+    let own = env!("CARGO_BIN_EXE_dynask");
+    std::env::var_os("DYNASK_BINARY").map_or(own.into(), PathBuf::from)
+}
 
 fn over(days: usize, mut input: Json) -> Json {
     (input["from"], input["to"]) = (json!(services::day(0)), json!(services::day(days - 1)));
@@ -143,7 +149,7 @@ async fn beside_the_baseline(services: &Services) {
     let mut answers = Vec::new();
     for (name, program) in [
         ("plain SDK", std::env::current_exe().unwrap()),
-        ("dynask", DYNASK.into()),
+        ("dynask", dynask()),
     ] {
         let (day, all) = (
             measure(services.command(&program), &small, 51).await,
@@ -188,13 +194,13 @@ async fn each_call(services: &Services, word: &str) {
     let mut plain = None;
     for (name, tool, input) in calls().into_iter().filter(|(name, ..)| name.contains(word)) {
         let small = measure(
-            services.command(DYNASK),
+            services.command(dynask()),
             &question(tool, &over(DAYS / 10, input.clone())),
             RUNS,
         )
         .await;
         let large = measure(
-            services.command(DYNASK),
+            services.command(dynask()),
             &question(tool, &over(DAYS, input)),
             RUNS,
         )
@@ -209,6 +215,41 @@ async fn each_call(services: &Services, word: &str) {
         println!(
             "| {name} | {:.1} | {:.1} | {ratio:.1}x | {:.0} | {:.0}, {:.0} |",
             small.cpu_ms, large.cpu_ms, large.ms, small.peak_mb, large.peak_mb
+        );
+    }
+}
+
+/// Orders above their customer's own average, beside the two reads that this needs, each made alone.
+async fn subquery_beside_its_reads(services: &Services) {
+    println!("\n| orders | outer read, CPU ms | inner read | with the subquery | against both |");
+    println!("|--:|--:|--:|--:|--:|");
+    for days in [DAYS / 10, DAYS] {
+        let (first, last) = (services::day(0), services::day(days - 1));
+        let above_average = format!(
+            "total > (select avg(o.total) from orders o where o.customer_id = orders.customer_id \
+             and o.order_date between '{first}' and '{last}')"
+        );
+        let inputs = [
+            json!({"where": "total > 50 and customer_id is not null"}),
+            json!({"group_by": ["customer_id"], "metrics": ["avg(total)"], "limit": 1}),
+            json!({"where": above_average}),
+        ];
+        let mut cpu_ms = Vec::new();
+        for input in inputs {
+            let event = question("aggregate_orders", &over(days, input));
+            let sample = measure(services.command(dynask()), &event, 21).await;
+            assert!(
+                sample.reply.contains(r#""complete":true"#),
+                "{}",
+                sample.reply
+            );
+            cpu_ms.push(sample.cpu_ms);
+        }
+        let (outer, inner, together) = (cpu_ms[0], cpu_ms[1], cpu_ms[2]);
+        println!(
+            "| {} | {outer:.1} | {inner:.1} | {together:.1} | {:.2}x |",
+            days * ORDERS_A_DAY,
+            together / (outer + inner)
         );
     }
 }
@@ -240,8 +281,8 @@ async fn each_way_in(services: &Services) {
     };
     for ((name, small), (_, large)) in events(1).into_iter().zip(events(DAYS)) {
         let (small, large) = (
-            measure(services.command(DYNASK), &small, 21).await,
-            measure(services.command(DYNASK), &large, RUNS).await,
+            measure(services.command(dynask()), &small, 21).await,
+            measure(services.command(dynask()), &large, RUNS).await,
         );
         assert!(
             large.reply.contains("delivered") || large.reply.lines().count() > DAYS * ORDERS_A_DAY,
@@ -257,7 +298,7 @@ async fn each_way_in(services: &Services) {
         );
         assert!(
             services
-                .command(DYNASK)
+                .command(dynask())
                 .args(["ask", asked["question"].as_str().unwrap()])
                 .output()
                 .unwrap()
@@ -282,7 +323,11 @@ fn main() {
         if word.is_none() {
             beside_the_baseline(&services).await;
         }
-        each_call(&services, word.as_deref().unwrap_or_default()).await;
+        let part_of_name = word.as_deref().unwrap_or_default();
+        each_call(&services, part_of_name).await;
+        if "subquery".contains(part_of_name) {
+            subquery_beside_its_reads(&services).await;
+        }
         if word.is_none() {
             each_way_in(&services).await;
         }

@@ -314,7 +314,10 @@ impl<'a> Binder<'a> {
         let mut having = having.map(|condition| self.lifted(condition)).transpose()?;
         if rows == Rows::OneSummary {
             // A tie whose group fails `having` must not pass for one with no rows, whose summary might meet it.
-            outputs.push(Output::unnamed(having.take().unwrap_or(Expr::all([])), Type::Bool));
+            outputs.push(Output::unnamed(
+                having.take().unwrap_or(Expr::all([])),
+                Type::Bool,
+            ));
         }
         let mut order = Vec::new();
         for (value, written) in order_values.into_iter().zip(&select.order_by) {

@@ -47,7 +47,7 @@ impl AmountFormat {
         // Only the last group must have three digits, since Indian grouping has twos before it.
         if whole
             .rsplit_once(self.thousands)
-            .is_some_and(|(_, last)| last.len() != 3)
+            .is_some_and(|(_, last)| last.len() != 3 || whole.starts_with('0'))
             || digits.is_empty()
         {
             return None;
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn another_currency_or_convention_is_not() {
-        for text in ["€5.00", "A$5.00", "12,50", "1.200,50", "$", ""] {
+        for text in ["€5.00", "A$5.00", "12,50", "0,750", "1.200,50", "$", ""] {
             assert_eq!(read("$1,200.50", text), None, "{text}");
         }
     }

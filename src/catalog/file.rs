@@ -70,6 +70,8 @@ pub struct Field {
     pub ty: FieldType,
     pub description: Option<String>,
     pub attribute: Option<Texts>,
+    #[serde(default)]
+    pub also: Vec<String>,
     pub stored: Option<Text>,
     pub zone: Option<Text>,
     pub unit: Option<Measure>,

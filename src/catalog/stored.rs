@@ -116,6 +116,8 @@ impl Case {
 #[derive(Clone, Debug)]
 pub struct Stored {
     pub path: Vec<String>,
+    /// Other top-level names that some items have it under.
+    pub other_names: Vec<String>,
     pub spelling: Option<Spelling>,
     /// Money kept as whole cents.
     pub cents: bool,
@@ -133,6 +135,7 @@ impl Stored {
     pub fn at(path: Vec<String>) -> Self {
         Self {
             path,
+            other_names: Vec::new(),
             spelling: None,
             cents: false,
             prefix: String::new(),
@@ -203,6 +206,10 @@ fn read_flag(text: &str) -> Option<bool> {
 
 #[inline(never)]
 fn read_moment(text: &str, spelling: &Spelling, ty: Type, shop_zone: &TimeZone) -> Option<Value> {
+    // Go and .NET write a time that was never set as the year 1, and as an epoch it is 0.
+    if text == "0" || text.starts_with("0001-01-01") {
+        return Some(Value::Null);
+    }
     match spelling {
         Spelling::Epoch { digits } => {
             let micros = Number::parse(text.as_bytes())?

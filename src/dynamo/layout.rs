@@ -78,11 +78,14 @@ impl<'a> Layout<'a> {
         let at = *width;
         *width += 1;
         if let Some(stored) = column.stored() {
-            root.descend(&stored.path).add(Cell {
-                at,
-                stored,
-                ty: column.ty,
-            });
+            let others = stored.other_names.iter().map(std::slice::from_ref);
+            for path in others.chain([&stored.path[..]]) {
+                root.descend(path).add(Cell {
+                    at,
+                    stored,
+                    ty: column.ty,
+                });
+            }
         }
         if column.per_line {
             Place::Line(at)

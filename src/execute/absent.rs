@@ -38,7 +38,10 @@ impl<'s> EmptyGroup<'s> {
 
     /// The same with every figure at a small number, which stands for a group of few rows.
     fn with_every_figure_at(&self, number: i64) -> Self {
-        Self { slots: vec![Value::integer(number); self.slots.len()], ..*self }
+        Self {
+            slots: vec![Value::integer(number); self.slots.len()],
+            ..*self
+        }
     }
 
     /// Whether it meets the parts of a condition that speak of aggregates alone; `None` if there are no such parts.
@@ -74,7 +77,11 @@ pub fn check(
     conditions.retain(|condition| empty.meets(condition) == Some(true));
     let small = [1, 2].map(|number| empty.with_every_figure_at(number));
     for condition in &conditions {
-        if small.iter().all(|group| group.meets(condition) != Some(true)) && !is_met_by_some(finisher, condition, grid)? {
+        if small
+            .iter()
+            .all(|group| group.meets(condition) != Some(true))
+            && !is_met_by_some(finisher, condition, grid)?
+        {
             return Err(Failure::Input(
                 "Only a group with no rows could meet this condition, and there is no group without rows, so an empty \
                  result would prove nothing. For time buckets, set fill: true. For things that never occur, ask the \

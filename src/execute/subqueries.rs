@@ -117,7 +117,8 @@ impl Gathering {
     }
 
     fn add(&mut self, selected: &[Value], grouping: &Grouping) {
-        let fails_having = grouping.rows == Rows::OneSummary && selected.last() != Some(&Value::Bool(true));
+        let fails_having =
+            grouping.rows == Rows::OneSummary && selected.last() != Some(&Value::Bool(true));
         if fails_having || grouping.limit.is_some_and(|limit| self.rows >= limit) {
             return;
         }
@@ -158,7 +159,10 @@ fn of_no_rows(
         });
     }
     let row = Row::new(query.zone(), &[], &slots);
-    let selected: Result<Vec<Value>, _> = stage.outputs[grouping.ties..].iter().map(|output| output.expr.owned(&row)).collect();
+    let selected: Result<Vec<Value>, _> = stage.outputs[grouping.ties..]
+        .iter()
+        .map(|output| output.expr.owned(&row))
+        .collect();
     gathering.add(&selected?, grouping);
     Ok(gathering.answer)
 }

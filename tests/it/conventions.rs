@@ -302,7 +302,7 @@ async fn inits_config_gives_a_naive_counts_figures_on_mixed_conventions() {
             .catalog
             .datasets
             .iter()
-            .filter(|dataset| dataset.fields.contains_key("paid"));
+            .filter(|dataset| dataset.stored_field("paid").is_ok());
         let [dataset] = Vec::from_iter(datasets)[..] else {
             panic!("{context}")
         };

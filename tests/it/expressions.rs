@@ -167,7 +167,7 @@ fn errors_say_what_to_write() {
             "order_date > '2026-02-30'",
             &["'2026-02-30'", "'2026-03-31'"],
         ),
-        ("stddev(total)", &["`stddev`", "percentile_cont"]),
+        ("kurtosis(total)", &["`kurtosis`", "percentile_cont"]),
         (
             "extract(hour from order_date)",
             &["no time of day", "ordered_at"],

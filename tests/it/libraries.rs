@@ -12,7 +12,7 @@ const LIBRARIES: [(&str, &str, usize); 7] = [
     ("dotnet", "dotnet_orders", 0),
     ("electrodb", "orders", 0),
     ("java", "java_orders", 0),
-    ("onetable", "orders", 0),
+    ("onetable", "orders", 1),
     ("pynamodb", "pynamo_orders", 0),
     ("toolbox", "orders", 0),
 ];

@@ -10,6 +10,7 @@ use product::*;
 // And so do the `dynask::` paths of the example that the tests include.
 extern crate self as dynask;
 
+mod across;
 mod calls;
 mod commands;
 mod config;

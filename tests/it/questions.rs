@@ -119,7 +119,8 @@ async fn check(tool: &str, days: Days, mut input: Json, right: impl IntoIterator
         (&reply["status"], &reply["usage"]["model_calls"]),
         (&json!("complete"), &json!(2))
     );
-    assert!(world.front.requests("Scan").is_empty());
+    let scans = world.front.requests("Scan");
+    assert!(scans.iter().all(|scan| scan["TableName"] != "TestOrders"));
 }
 
 macro_rules! questions {

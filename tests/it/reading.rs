@@ -133,7 +133,8 @@ async fn the_latest_few_stop_early() {
 
 #[tokio::test(start_paused = true)]
 async fn links_are_fetched_once_a_question_and_after_the_limit() {
-    let world = world(&[]);
+    let by_key_only = shop::config().replace("scan = true", "");
+    let world = World::in_memory(&by_key_only, &[]);
     let top = json!({"from": "2026-11-01", "fields": ["customer.name"], "order_by": ["total desc"], "limit": 3});
     let keys = || {
         world

@@ -331,3 +331,89 @@ fn init_accounts_for_every_attribute_and_asks_about_versions_with_no_current_one
         ],
     );
 }
+
+#[tokio::test]
+async fn totals_and_counters_beside_their_details_are_left_out_and_asked_about() {
+    let day = |n: u32| format!("2026-12-{:02}", n + 1);
+    let details =
+        |n: u32| json!({"store": format!("s{}", n % 2), "sk": day(n), "sales": 10, "visits": 1});
+    let others = [
+        (
+            "Totals",
+            json!({"store": "s0", "sk": "TOTAL", "sales": 200, "visits": 20}),
+        ),
+        (
+            "Months",
+            json!({"store": "s0", "sk": "2026-12", "sales": 200, "visits": 20}),
+        ),
+        (
+            "Rollups",
+            json!({"store": "ALL", "sk": day(0), "sales": 200, "visits": 20}),
+        ),
+        (
+            "Counters",
+            json!({"store": "0", "sk": day(0), "last_id": 20}),
+        ),
+    ];
+    for (name, other) in others {
+        let config = onboarded(name, "store/sk", &[], (0..20).map(details).chain([other]));
+        assert_has(&config, &["1 items look like totals or counters"]);
+        let tool = format!("aggregate_{}", name.to_lowercase());
+        let rows = World::new(&accepted(&config), &[])
+            .rows(&tool, json!({"metrics": ["count(*)", "sum(sales)"]}))
+            .await;
+        assert_eq!(rows, json!([[20, "200"]]), "{config}");
+    }
+}
+
+#[tokio::test]
+async fn renamed_attributes_unset_times_and_ids_with_a_separator_are_read_whole() {
+    let items = [
+        json!({"pk": "TAG#c", "createdAt": hour(1), "paid_at": hour(2)}),
+        json!({"pk": "TAG#c#", "created_at": hour(2), "paid_at": "0001-01-01T00:00:00Z"}),
+        json!({"pk": "EMAIL#ann@example.com"}),
+    ];
+    let config = onboarded("Renamed", "pk", &[], items.into_iter());
+    assert!(!config.contains("example.com"), "{config}");
+    let input =
+        json!({"date": "2026-12-28", "group_by": ["tag_id"], "metrics": ["count(paid_at)"]});
+    assert_eq!(
+        World::new(&config, &[]).rows("aggregate_tags", input).await,
+        json!([["c", 1], ["c#", 0]])
+    );
+}
+
+#[test]
+fn secrets_are_known_by_their_values_and_by_their_neighbours() {
+    let item = |n: u32| {
+        json!({"id": format!("a{n}"), "db": "postgres://app:made-up@db/x", "link": "https://example.com/?token=made-up",
+            "sender": "Ann <made-up@example.com>", "by_user": {"made-up@example.com": 1}, "session_state": "active",
+            "env": [{"name": "DB_PASSWORD", "value": "made-up"}]})
+    };
+    let config = onboarded("Secrets", "id", &[], (0..20).map(item));
+    assert_has(
+        &config,
+        &[
+            "# db = ",
+            "# link = ",
+            "# sender = ",
+            "# by_user is no field",
+            "# value = ",
+            "\nsession_state = ",
+        ],
+    );
+    assert!(!config.contains("made-up"), "{config}");
+}
+
+#[test]
+fn a_key_that_two_attributes_fit_is_asked_about() {
+    let item = |n: i64| json!({"id": format!("a{n}"), "createdAt": hour(n), "updatedAt": hour(n), "gpk": "OPEN", "gsk": hour(n)});
+    let config = onboarded("TwoFit", "id", &[("Index", "gpk/gsk")], (0..9).map(item));
+    assert_has(
+        &config,
+        &[
+            "gsk is made from createdAt, and not from updatedAt",
+            "Every item has OPEN in gpk",
+        ],
+    );
+}

@@ -31,12 +31,8 @@ impl Loader<'_> {
             if let Some(time) = &field.day_of {
                 self.pair_date_with_time(dataset, name, time)?;
             }
-            if let Some(currency) = &field.currency {
-                let amount = self.at(name, dataset.stored_field(name.get_ref()))?;
-                dataset.columns[amount].currency =
-                    Some(self.at(currency, dataset.stored_field(currency.get_ref()))?);
-            }
         }
+        self.add_currencies(dataset, raw, |name| !name.contains('.'))?;
         for (name, text) in &raw.metrics {
             self.require(
                 !dataset.fields.contains_key(name.get_ref()),
@@ -46,6 +42,27 @@ impl Loader<'_> {
             dataset
                 .metrics
                 .insert(name.get_ref().clone(), self.formula(text));
+        }
+        Ok(())
+    }
+
+    /// A linked currency can be found only once the links are there, and an own one must be before others link to it.
+    pub(super) fn add_currencies(
+        &self,
+        dataset: &mut Dataset,
+        raw: &file::Dataset,
+        is_due: impl Fn(&str) -> bool,
+    ) -> Loading<()> {
+        for (name, field) in &raw.fields {
+            if let Some(currency) = field
+                .currency
+                .as_ref()
+                .filter(|currency| is_due(currency.get_ref()))
+            {
+                let amount = self.at(name, dataset.stored_field(name.get_ref()))?;
+                dataset.columns[amount].currency =
+                    Some(self.at(currency, dataset.column_of(currency.get_ref()))?);
+            }
         }
         Ok(())
     }
@@ -183,6 +200,7 @@ impl Loader<'_> {
             name,
             "Give prefix or part, not both.",
         )?;
+        stored.other_names.clone_from(&raw.also);
         stored.prefix = raw.prefix.clone().unwrap_or_default();
         stored.part = raw.part.map(|part| part.get() - 1);
         stored.separator = raw.separator.unwrap_or(stored.separator);

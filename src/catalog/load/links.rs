@@ -62,7 +62,7 @@ impl Loader<'_> {
                 ));
             }
         }
-        Ok(())
+        self.add_currencies(dataset, raw, |name| name.contains('.'))
     }
 
     fn add_link(

@@ -27,9 +27,11 @@ pub struct Example {
 impl Auditor<'_> {
     /// Tries a day, then the whole dataset, then a key.
     pub(super) fn try_questions(&self, dataset: &Dataset, items: &[Row], audit: &mut Audit) {
-        let by_day = dataset
+        // Lines that go by their parent's date are read through the parent, which is tried for itself.
+        let own_date = dataset
             .date_field
-            .map(|own| self.by_day(dataset, own, items));
+            .filter(|own| dataset.columns[*own].stored().is_some());
+        let by_day = own_date.map(|own| self.by_day(dataset, own, items));
         let whole = self
             .planned(dataset, Expr::all([]), plan::plan)
             .map(|plan| self.example(json!({}), &plan, items.len() as f64));

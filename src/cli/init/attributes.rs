@@ -1,9 +1,11 @@
 //! Finds the attributes of some items, nested ones too, and the forms that each takes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
+use super::names::words;
+use super::privacy::has_an_email;
 use crate::cli::sample::Table;
 
 const MAX_DEPTH: usize = 4;
@@ -39,6 +41,47 @@ pub fn opened_items(table: &Table) -> Vec<Json> {
         }
     }
     items
+}
+
+/// Gives one name to attributes that an application has renamed, such as `created_at` to `createdAt`, and says for each
+/// name what others it stands for. No item may have both.
+pub fn merge_renamed(table: &Table, items: &mut [Json]) -> BTreeMap<String, Vec<String>> {
+    let mut spellings: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for name in items
+        .iter()
+        .filter_map(Json::as_object)
+        .flat_map(|item| item.keys())
+    {
+        spellings
+            .entry(words(name).concat())
+            .or_default()
+            .insert(name.clone());
+    }
+    let mut merged = BTreeMap::new();
+    for names in spellings.into_values().filter(|names| names.len() > 1) {
+        let is_one_at_a_time = items
+            .iter()
+            .all(|item| names.iter().filter(|name| item.get(name).is_some()).count() <= 1);
+        let is_plain = |name: &String| {
+            !name.starts_with('_')
+                && !table.is_key(name)
+                && items
+                    .iter()
+                    .all(|item| item[name].is_null() || text_of(&item[name]).is_some())
+        };
+        if !is_one_at_a_time || !names.iter().all(is_plain) {
+            continue;
+        }
+        let mut others = Vec::from_iter(names);
+        let kept = others.remove(0);
+        for item in items.iter_mut().filter_map(Json::as_object_mut) {
+            if let Some(value) = others.iter().find_map(|name| item.remove(name)) {
+                item.insert(kept.clone(), value);
+            }
+        }
+        merged.insert(kept, others);
+    }
+    merged
 }
 
 fn open(typed: &mut Json) {
@@ -113,7 +156,8 @@ fn add_children(maps: &[&Json], parent: &[String], found: &mut Vec<Attribute>) {
         children.entry(name).or_default().push(typed);
     }
     if !parent.is_empty()
-        && let Some(reason) = why_not_opened(parent.len(), children.len())
+        && let Some(reason) =
+            why_not_opened(parent.len(), &Vec::from_iter(children.keys().copied()))
     {
         found.push(Attribute {
             path: parent.to_vec(),
@@ -141,10 +185,10 @@ fn add_children(maps: &[&Json], parent: &[String], found: &mut Vec<Attribute>) {
     }
 }
 
-fn why_not_opened(depth: usize, keys: usize) -> Option<&'static str> {
-    if keys == 0 {
+fn why_not_opened(depth: usize, keys: &[&String]) -> Option<&'static str> {
+    if keys.is_empty() {
         Some("it is always an empty map")
-    } else if keys > MAX_MAP_KEYS {
+    } else if keys.len() > MAX_MAP_KEYS || keys.iter().any(|key| has_an_email(key)) {
         Some("it is a map whose keys look like data")
     } else {
         (depth >= MAX_DEPTH).then_some("it is nested too deeply")

@@ -8,13 +8,11 @@ use serde_json::Value as Json;
 
 use super::attributes::{elements_of, text_of, typed_at};
 use super::names::has_word;
+use super::privacy;
 use super::typing::{ID_WORDS, Samples, has_offset};
 use crate::catalog::{AmountFormat, Case, Spelling, Stored, TimeId};
 use crate::value::{Type, Value};
 
-const PRIVATE_WORDS: &str = "token tokens secret secrets password passwd pwd pin credential credentials apikey key keys card cvv cvc pan \
-    iban ssn hash salt signature session auth otp email emails mail phone phones tel telephone mobile fax address addr street zip zipcode \
-    postal postcode birth birthday birthdate dob ip passport 住所 電話 メール 郵便 生年";
 pub const STATUS_WORDS: &str = "status state 状態";
 /// A field with up to this many values may be a category.
 pub const FEW_VALUES: usize = 12;
@@ -119,8 +117,7 @@ impl Field {
             spelling: None,
             texts: Vec::new(),
             values: Vec::new(),
-            omission: looks_private(samples)
-                .then_some("it looks like a secret or a contact detail"),
+            omission: privacy::looks_private(samples).then_some(privacy::REASON),
             listing: Listing::None,
             day_of: None,
             currency: None,
@@ -302,20 +299,4 @@ fn samples<'a>(
         has_truth_values: has_tag("BOOL"),
         is_key,
     })
-}
-
-pub fn is_private_name(name: &str) -> bool {
-    has_word(name, PRIVATE_WORDS)
-}
-
-fn looks_private(samples: &Samples) -> bool {
-    let is_email = |text: &str| text.contains('@') && text.contains('.') && !text.contains(' ');
-    let is_token = |text: &str| {
-        ["tok_", "sk_", "sk-", "eyJ"]
-            .iter()
-            .any(|start| text.starts_with(start))
-    };
-    let is_a_keys_own_name = samples.is_key && has_word(samples.label, "key hash");
-    (is_private_name(samples.label) && !is_a_keys_own_name)
-        || samples.mostly(|text| is_email(text) || is_token(text))
 }

@@ -6,7 +6,9 @@ const LONGEST_WORD: usize = 30;
 
 /// The sign between a key's pieces. A colon counts only after a word, since times have colons too.
 pub fn separator(key: &str) -> char {
-    let starts_with_word_and_colon = key.split_once(':').is_some_and(|(first, _)| is_word(first));
+    let starts_with_word_and_colon = key
+        .split_once(':')
+        .is_some_and(|(first, rest)| is_word(first) && !rest.starts_with("//"));
     match key.chars().find(|sign| "#|".contains(*sign)) {
         Some(sign) => sign,
         None if starts_with_word_and_colon => ':',
@@ -47,6 +49,15 @@ pub fn is_placeholder(word: &str) -> bool {
     )
 }
 
+/// A word for where an item stands, as in `OPEN#2026-12-01`. Other items will have others.
+pub fn is_a_state(word: &str) -> bool {
+    is_one_of(
+        word,
+        "open closed pending active inactive new paid unpaid shipped delivered cancelled canceled returned done failed \
+        completed processing unprocessed queued approved rejected draft published archived unread",
+    )
+}
+
 /// Whether a word, in a place where one is due, can only be fixed text. `next` is the piece after it.
 pub fn is_label(word: &str, next: Option<&str>, is_partition: bool) -> bool {
     let Some(next) = next else { return false };
@@ -56,7 +67,7 @@ pub fn is_label(word: &str, next: Option<&str>, is_partition: bool) -> bool {
         .is_some_and(|month| format!("{month}-01").parse::<jiff::civil::Date>().is_ok());
     let may_be_a_value =
         is_partition && is_before_a_date && word.len() > 2 && !is_in_capitals(word);
-    is_word(word) && !may_be_a_value
+    is_word(word) && !may_be_a_value && !is_a_state(word)
 }
 
 /// Patterns that `key` fits and that keys of another kind may not, the widest first.

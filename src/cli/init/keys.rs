@@ -39,6 +39,8 @@ pub struct Template {
     pub text: String,
     /// The fields that its blanks name, as positions.
     pub fields: Vec<usize>,
+    /// What was guessed in it, each as a sentence.
+    pub guesses: Vec<String>,
 }
 
 pub struct Explainer<'a> {
@@ -75,6 +77,7 @@ impl Template {
         Self {
             text: "{*}".into(),
             fields: Vec::new(),
+            guesses: Vec::new(),
         }
     }
 
@@ -88,6 +91,7 @@ impl Template {
         Self {
             text: Vec::from_iter(self.fixed_text()).join("{*}"),
             fields: Vec::new(),
+            guesses: Vec::new(),
         }
     }
 }
@@ -123,6 +127,9 @@ impl Explainer<'_> {
                 template.text += "{*}";
                 break;
             };
+            template
+                .guesses
+                .extend(guess_in(&step, key, &rests, fields, &template.text));
             template.text += &step.text;
             template.fields.extend(step.field);
             for (rest, length) in rests.iter_mut().zip(step.lengths) {
@@ -153,6 +160,7 @@ impl Explainer<'_> {
         let as_itself = Template {
             text: format!("{{{}}}", field.name),
             fields: vec![own],
+            guesses: Vec::new(),
         };
         let Some(Step {
             text,
@@ -184,6 +192,7 @@ impl Explainer<'_> {
         Template {
             text,
             fields: vec![time],
+            guesses: Vec::new(),
         }
     }
 
@@ -235,8 +244,7 @@ impl Explainer<'_> {
                 && fit.text.contains('%')
                 && !fit.text.contains('@');
             let is_optional = field.is_some_and(|field| !field.is_always_present());
-            let is_named_in_key = field
-                .is_some_and(|field| words(before).last() == Some(&words(&field.name).concat()));
+            let is_named_in_key = field.is_some_and(|field| is_named_in(before, field));
             (
                 std::cmp::Reverse(fit.bytes()),
                 !is_named_in_key,
@@ -374,9 +382,11 @@ impl Explainer<'_> {
             !rest.text.contains(separator)
                 || Value::parse(rest.text, Type::Time, self.zone).is_some()
         };
-        if !before.contains('{') && rests.iter().all(is_last) {
+        // Where only some go on, the separator is part of their values, as in `TAG#c#`.
+        let is_ragged = rests.iter().any(is_last) && !rests.iter().all(is_last);
+        if !before.contains('{') && rests.iter().any(is_last) {
             stored.prefix = before.into();
-        } else if before.is_empty() || before.ends_with(separator) {
+        } else if !is_ragged && (before.is_empty() || before.ends_with(separator)) {
             // A blank may hold the separator too, so it is counted in the key itself.
             let whole = text_of(&self.items[rests[0].item][key.name])?;
             stored.part = Some(
@@ -428,6 +438,51 @@ impl Explainer<'_> {
     }
 }
 
+/// Where two attributes have been equal so far, the sample cannot show which of them a key is made from.
+fn guess_in(
+    step: &Step,
+    key: KeyAttribute,
+    rests: &[Rest],
+    fields: &[Field],
+    before: &str,
+) -> Option<String> {
+    let Some(chosen) = step.field.map(|at| &fields[at]) else {
+        let may_be_sparse = key.is_partition && !key.is_own && key_text::is_a_state(&step.text);
+        return may_be_sparse.then(|| {
+            format!(
+                "Every item has {} in {}, and always will.",
+                step.text, key.name
+            )
+        });
+    };
+    let is_rival = |other: &&Field| {
+        let is_an_attribute = other.stored.prefix.is_empty()
+            && other.stored.part.is_none()
+            && other.stored.path != chosen.stored.path;
+        is_an_attribute
+            && other.is_used()
+            && rests
+                .iter()
+                .all(|rest| other.values[rest.item] == chosen.values[rest.item])
+    };
+    let is_from_this_key = chosen.stored.path == [key.name];
+    let rival = fields
+        .iter()
+        .find(is_rival)
+        .filter(|_| !is_named_in(before, chosen) && !is_from_this_key)?;
+    Some(format!(
+        "{} is made from {}, and not from {}, which has had the same values so far.",
+        key.name, chosen.name, rival.name
+    ))
+}
+
+/// As `orderId` is in `$shop#orderid_`, and in `ORDER#`.
+fn is_named_in(before: &str, field: &Field) -> bool {
+    words(before.rsplit('}').next().unwrap_or_default())
+        .last()
+        .is_some_and(|word| words(&field.name).concat().starts_with(word))
+}
+
 /// Whether `before` ends with fixed text such as `ORDER#`, so that a value is due.
 fn follows_a_label(before: &str, separator: char) -> bool {
     let last_piece = before
@@ -438,7 +493,7 @@ fn follows_a_label(before: &str, separator: char) -> bool {
 
 /// `acme` in `TENANT#acme` is a value, even if every sampled item has the same.
 fn is_fixed_word(key: KeyAttribute, piece: &str, next: Option<&str>, is_value_due: bool) -> bool {
-    if !key_text::is_word(piece) {
+    if !key_text::is_word(piece) || (key.is_own && key_text::is_a_state(piece)) {
         return false;
     }
     let is_own_partition = key.is_own && key.is_partition;
@@ -460,9 +515,7 @@ fn may_explain(field: &Field, rests: &[Rest], before: &str) -> bool {
     if !field.stored.prefix.is_empty() {
         return before.ends_with(&field.stored.prefix);
     }
-    let is_named_in_key = words(before)
-        .last()
-        .is_some_and(|word| field.name.to_lowercase().starts_with(word));
+    let is_named_in_key = is_named_in(before, field);
     let varies = field
         .texts
         .iter()

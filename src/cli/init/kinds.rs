@@ -22,6 +22,8 @@ pub struct Kind {
     pub mark: Option<String>,
     /// The fixed words of its keys.
     pub words: Vec<String>,
+    /// The last of those that told it from another kind, unless that says nothing.
+    telling_word: Option<String>,
     /// Nothing but the sort key tells it from another kind.
     pub is_told_by_sort_key: bool,
     /// Words of the sort key that may be kinds of their own, but are taken for values since their items are alike.
@@ -143,10 +145,11 @@ impl<'a> Splitter<'a> {
                 marked.mark = None;
                 continue;
             }
-            let telling = kind
+            let any_word = kind
                 .words
                 .iter()
                 .rfind(|word| !is_alone && !key_text::is_placeholder(word));
+            let telling = kind.telling_word.as_ref().or(any_word);
             kind.name = telling.map_or_else(
                 || names::for_table(&self.table.name),
                 |word| names::plural(word),
@@ -196,6 +199,12 @@ impl<'a> Splitter<'a> {
                 ..kind.clone()
             };
             finer.is_told_by_sort_key |= is_split && !place.is_partition;
+            if let [Variant::Label(word) | Variant::Word(word)] = cluster.variants[..]
+                && is_split
+                && !key_text::is_placeholder(word)
+            {
+                finer.telling_word = Some(word.into());
+            }
             match cluster.variants[..] {
                 [Variant::Label(word)] => finer.words.push(word.into()),
                 [Variant::Word(word)] if is_split => finer.words.push(word.into()),
@@ -246,6 +255,8 @@ impl<'a> Splitter<'a> {
         let follows_a_label =
             (0..place.piece).fold(false, |is_value, at| !is_value && is_label(at));
         let letters = key_text::leading_letters(piece);
+        // As a state's or a country's is, in `NY#NYC#1`.
+        let is_a_code = piece.len() == 2 && key_text::is_in_capitals(piece);
         if follows_a_label {
             let may_be_fixed = key_text::is_word(piece)
                 && key_text::is_in_capitals(piece)
@@ -259,7 +270,7 @@ impl<'a> Splitter<'a> {
             } else {
                 Variant::Value
             }
-        } else if is_label(place.piece) {
+        } else if is_label(place.piece) && !is_a_code {
             Variant::Label(piece)
         } else if key_text::is_word(piece) && !self.is_data(item, piece) {
             Variant::Word(piece)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::draft::{Columns, Link, TableDraft};
+use super::draft::{Columns, Draft, Link, TableDraft};
 use super::fields::Field;
 use super::names::{self, words};
 use crate::value::Type;
@@ -14,6 +14,7 @@ const UNMISTAKABLE_ID_BYTES: usize = 10;
 struct Target {
     dataset: String,
     identity: Field,
+    is_named_as_lines: bool,
 }
 
 pub fn find(tables: &mut [TableDraft]) {
@@ -23,6 +24,7 @@ pub fn find(tables: &mut [TableDraft]) {
             Some(Target {
                 dataset: dataset.name.clone(),
                 identity: dataset.identity()?.clone(),
+                is_named_as_lines: is_named_as_lines(&dataset.name),
             })
         })
         .collect();
@@ -32,10 +34,38 @@ pub fn find(tables: &mut [TableDraft]) {
             .filter(|target| target.dataset != dataset.name)
             .collect();
         dataset.columns.links = links_of(&dataset.columns, &others, &[]);
+        dataset.parent = parent_of(dataset, &others);
         for lines in &mut dataset.lines {
             lines.columns.links = links_of(&lines.columns, &others, &dataset.columns.links);
         }
     }
+}
+
+fn is_named_as_lines(dataset: &str) -> bool {
+    words(dataset)
+        .last()
+        .is_some_and(|last| names::is_one_of(last, "items lines details item line"))
+}
+
+/// Lines are kept in their parent's partition, or in one that has its id.
+fn parent_of(dataset: &Draft, targets: &[&Target]) -> Option<String> {
+    let partition = dataset.indexes[0].partition[0].fields.last()?;
+    let link = dataset
+        .columns
+        .links
+        .iter()
+        .find(|link| link.by == dataset.columns.fields[*partition].name)?;
+    let parent = targets
+        .iter()
+        .find(|target| target.dataset == link.dataset)?;
+    // `warehouse_items` are no lines of `products`, whichever their partition is.
+    let mut stem = words(&dataset.name);
+    stem.pop();
+    let is_of_it = stem.is_empty()
+        || stem == ["line"]
+        || names::is_one_row_of(&stem.join("_"), &parent.dataset);
+    (is_named_as_lines(&dataset.name) && is_of_it && !parent.is_named_as_lines)
+        .then(|| link.name.clone())
 }
 
 fn links_of(columns: &Columns, targets: &[&Target], parent_links: &[Link]) -> Vec<Link> {

@@ -1,12 +1,14 @@
 //! `dynask init`: a commented config from a table's description and a sample of its items.
 //!
-//! It proves what it writes, or asks. [`draft`] guesses, [`prove`] holds the guess against the same items as `check`
+//! It proves what it writes, or asks. [`drafter`] guesses, [`prove`] holds the guess against the same items as `check`
 //! would and mends it, and whatever is still in doubt becomes a table's one `confirm` line.
 
 mod attributes;
 mod conventions;
+mod currencies;
+mod deletions;
 mod draft;
-mod exclusions;
+mod drafter;
 mod fields;
 mod indexes;
 mod key_text;
@@ -14,14 +16,18 @@ mod keys;
 mod kinds;
 mod links;
 mod names;
+mod outliers;
+mod patterns;
+mod privacy;
 mod prove;
 mod questions;
 mod typing;
+mod versions;
 mod write;
 
 use std::process::ExitCode;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use aws_sdk_dynamodb::Client;
 use indexmap::IndexSet;
 use jiff::Timestamp;
@@ -54,8 +60,14 @@ pub async fn run(client: Client, options: Options) -> Result<ExitCode> {
     let now = Timestamp::now();
     let mut drafts: Vec<TableDraft> = tables
         .iter()
-        .map(|table| TableDraft::of(table, &zone, now))
+        .map(|table| drafter::draft(table, &zone, now))
         .collect();
+    if let Some(empty) = drafts.iter().find(|draft| draft.datasets.is_empty()) {
+        bail!(
+            "Every attribute of {} looks private or cannot be read. docs/your-table.md shows how to write a config.",
+            empty.table.name
+        );
+    }
     draft::name_apart(&mut drafts);
     prove::and_mend(&mut drafts, &zone, now)?;
     for draft in &mut drafts {

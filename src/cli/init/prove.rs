@@ -8,9 +8,9 @@ use jiff::tz::TimeZone;
 
 use super::attributes::text_of;
 use super::draft::{Draft, TableDraft};
-use super::exclusions::fits;
 use super::keys::Template;
-use super::{key_text, links, write};
+use super::patterns::fits;
+use super::{currencies, key_text, links, write};
 use crate::budget::Limits;
 use crate::cli::audit::{Audit, Auditor};
 use crate::cli::sample::Table;
@@ -26,6 +26,7 @@ pub fn and_mend(tables: &mut [TableDraft], zone: &TimeZone, now: Timestamp) -> R
     // Each mend gives up a claim or adds a pattern for good, so this ends.
     loop {
         links::find(tables);
+        currencies::tie_amounts(tables);
         let catalog =
             settings::load(&write::config(tables, zone), "init's own draft").map_err(Error::msg)?;
         let mut has_mended = false;

@@ -5,6 +5,7 @@
 use indexmap::IndexSet;
 use jiff::tz::TimeZone;
 
+use super::deletions;
 use super::draft::{Draft, TableDraft};
 use super::fields::Field;
 use super::indexes::Index;
@@ -16,6 +17,19 @@ pub fn about(table: &TableDraft, zone: &TimeZone) -> Vec<String> {
     questions.extend(zones(table, zone));
     for dataset in &table.datasets {
         questions.extend(deletions(dataset));
+        questions.extend(other_marks(dataset));
+        questions.extend(outliers(dataset));
+        questions.extend(undated(dataset));
+        let templates = dataset
+            .indexes
+            .iter()
+            .filter(|index| index.is_used())
+            .flat_map(|index| index.partition.iter().chain(&index.sort));
+        questions.extend(
+            templates
+                .flat_map(|template| template.guesses.clone())
+                .collect::<IndexSet<_>>(),
+        );
         questions.extend(merged_kinds(dataset));
         questions.extend(currencies(dataset));
         if !table.table.is_whole {
@@ -88,6 +102,37 @@ fn deletions(dataset: &Draft) -> Option<String> {
     Some(format!(
         "Items that {attributes} marks as deleted ({deleted} were read) do not count as {name}. To count them, remove that from except."
     ))
+}
+
+/// `except` sees only an item's top level.
+fn other_marks(dataset: &Draft) -> Option<String> {
+    let marks = dataset
+        .used_fields()
+        .filter(|field| deletions::is_named_as_a_mark(&field.name));
+    let names = joined(marks.map(|field| &field.name))?;
+    Some(format!(
+        "In {}, rows that {names} marks as deleted still count, unless a question leaves them out.",
+        dataset.name
+    ))
+}
+
+fn outliers(dataset: &Draft) -> Option<String> {
+    let attributes = joined(dataset.outliers.attributes())?;
+    Some(format!(
+        "{} items look like totals or counters by their {attributes}, and do not count as {}.",
+        dataset.odd, dataset.name
+    ))
+}
+
+fn undated(dataset: &Draft) -> Option<String> {
+    let own = &dataset.columns.fields[dataset.date_field?];
+    let lacking = own.texts.len() - own.count();
+    (lacking > 0).then(|| {
+        format!(
+            "{lacking} of {} have no {}, and are in no question by date.",
+            dataset.name, own.name
+        )
+    })
 }
 
 fn currencies(dataset: &Draft) -> Vec<String> {

@@ -14,9 +14,8 @@ const TIME_WORDS: &str = "at on time timestamp ts date day datetime epoch create
 pub const ID_WORDS: &str = "id ids code no number num sku ref zip postal phone 番号 コード";
 const FLAG_WORDS: &str = "is has can was flag flg paid active enabled disabled verified gift valid visible public フラグ";
 const CURRENCY_SIGNS: [char; 8] = ['$', '€', '£', '¥', '￥', '₩', '₹', '円'];
-const CURRENCY_CODES: [&str; 10] = [
-    "USD", "EUR", "GBP", "JPY", "AUD", "CAD", "CHF", "CNY", "INR", "BRL",
-];
+pub const CURRENCY_CODES: &str =
+    "usd eur gbp jpy aud cad chf cny inr brl krw mxn sek nok dkk pln sgd hkd nzd twd zar btc eth";
 
 /// The values of one attribute, or of one piece of a key.
 pub struct Samples<'a> {
@@ -150,7 +149,10 @@ impl Samples<'_> {
                 return Some(Guess::spelt(Type::Time, "%Y%m%d%H%M%S"));
             }
         }
-        if !self.mostly(|text| epoch_unit(text).is_some()) {
+        // A zero stands for no time.
+        if self.all(|text| text == "0")
+            || !self.mostly(|text| text == "0" || epoch_unit(text).is_some())
+        {
             return None;
         }
         let is_only = |unit| self.all(|text| epoch_unit(text).is_none_or(|found| found == unit));
@@ -243,5 +245,6 @@ fn currency_of(text: &str) -> Option<String> {
         .filter(|c| !c.is_ascii_digit() && !c.is_whitespace() && !".,-()".contains(*c))
         .collect();
     let is_sign = rest.contains(CURRENCY_SIGNS) && rest.chars().count() <= 3;
-    (rest.is_empty() || is_sign || CURRENCY_CODES.contains(&rest.as_str())).then_some(rest)
+    (rest.is_empty() || is_sign || (rest.len() == 3 && has_word(&rest, CURRENCY_CODES)))
+        .then_some(rest)
 }

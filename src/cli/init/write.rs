@@ -3,11 +3,11 @@
 use jiff::tz::TimeZone;
 
 use super::draft::{Columns, Draft, Lines, TableDraft};
-use super::exclusions::Tests;
 use super::fields::{Field, Listing};
 use super::indexes::Index;
 use super::keys::Template;
 use super::names::has_word;
+use super::patterns::Tests;
 use crate::catalog::Case;
 use crate::cli::sample::Table;
 use crate::cli::terminal::harmless;
@@ -24,11 +24,11 @@ pub fn config(tables: &[TableDraft], zone: &TimeZone) -> String {
     out.set("timezone", quoted(zone.iana_name().unwrap_or("UTC")));
     out.comment("notes = \"What Claude should know: the currency, the fiscal year, what counts as revenue.\"");
     for table in tables {
-        if !table.internal_kinds.is_empty() {
+        if !table.unused_kinds.is_empty() {
             out.blank();
-            let kinds = table.internal_kinds.join(", ");
+            let kinds = table.unused_kinds.join(", ");
             out.comment(&format!(
-                "{} also holds a library's own items, which are in no dataset: {kinds}.",
+                "{} also holds items that are a library's own, or wholly private, and are in no dataset: {kinds}.",
                 table.table.name
             ));
         }
@@ -84,6 +84,15 @@ impl Out {
             self.set("label", quoted(&label.name));
         }
         self.links(&dataset.columns);
+        if let Some(link) = &dataset.parent {
+            self.set(
+                "parent",
+                format!(
+                    "{} # a row has its fields too, and counts only while it is there",
+                    quoted(link)
+                ),
+            );
+        }
 
         self.heading(format!("[datasets.{name}.fields]"));
         for (at, field) in dataset.columns.fields.iter().enumerate() {
@@ -249,6 +258,7 @@ fn how_stored(field: &Field) -> Vec<(&'static str, String)> {
     let settings = [
         Some(("type", quoted(field.ty.name()))),
         (stored.path != [field.name.as_str()]).then(|| ("attribute", path(&stored.path))),
+        (!stored.other_names.is_empty()).then(|| ("also", list(&stored.other_names))),
         (!stored.prefix.is_empty()).then(|| ("prefix", quoted(&stored.prefix))),
         stored.part.map(|part| ("part", (part + 1).to_string())),
         (stored.separator != '#').then(|| ("separator", quoted(&stored.separator.to_string()))),

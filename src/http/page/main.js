@@ -1,7 +1,7 @@
 // The conversation: the question box, and one turn for each question as its events arrive.
 // The server joins the seven scripts into one module, with this one last.
 
-/** @type {{samples: string[], demo: boolean, signIn: Provider | null}} */
+/** @type {{samples: string[], demo: boolean, parameters: string[], signIn: Provider | null}} */
 const settings = JSON.parse(byId("settings").textContent);
 
 const MOST_QUESTION_CHARACTERS = 8000;
