@@ -175,7 +175,7 @@ fn errors_say_what_to_write() {
         ("quantity", &["any_line"]),
         ("sum(total)", &["aggregate"]),
         ("1e400 * 1e400", &["500 digits"]),
-        ("(select 1)", &["no subqueries"]),
+        ("(select 1)", &["from one_dataset"]),
     ];
     errors
         .iter()
