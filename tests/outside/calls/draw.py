@@ -69,7 +69,7 @@ METRICS = {
         Metric("amount", "sum(total)"),
         Metric("sales", "revenue", REVENUE),
         Metric("mean", "round(avg(total), 2)"),
-        Metric("middle", "round(median(total), 4)"),
+        Metric("middle", "round(median(total)::numeric, 4)"),
         Metric("largest", "max(total)"),
         Metric("shipped", "count(ship_date)"),
         Metric("buyers", "count(distinct customer_id)"),
@@ -91,7 +91,7 @@ LATER_METRICS = [
     "round(avg({}), 2)",
     "min({})",
     "max({})",
-    "round(median({}), 6)",
+    "round(median({})::numeric, 6)",
     "count(*) filter (where {} >= 2)",
     "round(@exact(count(*) filter (where {} > 1)) / count(*), 4)",
 ]
