@@ -28,6 +28,10 @@ Parameters:
     Default: anthropic
     Description: Where Claude runs. bedrock uses the function's role and needs no key.
     AllowedValues: [anthropic, bedrock]
+  WorkspaceId:
+    Type: String
+    Default: ""
+    Description: The Anthropic workspace, for a key that is not scoped to one.
   ApiKeySecretArn:
     Type: String
     Default: ""
@@ -170,6 +174,7 @@ Resources:
         Variables:
           DYNASK_PROVIDER: !Ref Provider
           DYNASK_MODEL: !Ref Model
+          ANTHROPIC_WORKSPACE_ID: !Ref WorkspaceId
           DYNASK_API_KEY_SECRET: !If [Bedrock, "", !If [HasSecret, !Ref ApiKeySecretArn, !Ref ApiKeySecret]]
           DYNASK_TABLES: !If
             - SampleShop

@@ -31,6 +31,8 @@ pub struct Settings {
     pub api_key: Option<String>,
     pub api_key_secret: Option<String>,
     pub base_url: Option<String>,
+    /// Anthropic's API needs it beside a key that is not scoped to one workspace.
+    pub workspace: Option<String>,
     pub model: String,
     pub effort: Option<String>,
     pub config: Option<PathBuf>,
@@ -68,6 +70,10 @@ impl Settings {
             Provider::Anthropic => variables.url("ANTHROPIC_BASE_URL")?,
             Provider::Bedrock => variables.url("ANTHROPIC_BEDROCK_BASE_URL")?,
         };
+        let workspace = match provider {
+            Provider::Anthropic => variables.text("ANTHROPIC_WORKSPACE_ID"),
+            Provider::Bedrock => None,
+        };
         let tables = read_renames(&variables)?;
         let demo = variables.one_of("DYNASK_DEMO", "0", &["0", "1", "false", "true"])?;
         Ok(Self {
@@ -75,6 +81,7 @@ impl Settings {
             api_key: variables.text("ANTHROPIC_API_KEY"),
             api_key_secret: variables.text("DYNASK_API_KEY_SECRET"),
             base_url,
+            workspace,
             model: variables
                 .text("DYNASK_MODEL")
                 .unwrap_or("claude-sonnet-5-6".into()),

@@ -70,7 +70,15 @@ impl Fault {
         let is_spent = body["error"]["details"]["error_code"]
             .as_str()
             .is_some_and(|code| code.contains("spend_limit"));
-        let usual = if status == 429 && is_spent {
+        let names_the_workspace = body["error"]["message"]
+            .as_str()
+            .is_some_and(|message| message.contains("anthropic-workspace-id"));
+        let usual = if status == 400 && names_the_workspace {
+            Self::from(
+                Code::ModelFailed
+                    .with("The key needs its workspace. Check ANTHROPIC_WORKSPACE_ID."),
+            )
+        } else if status == 429 && is_spent {
             Self::from(Code::RateLimited.with("The account's spend limit has been reached."))
         } else {
             Self::of_status(status, later)

@@ -35,7 +35,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const MAX_OUTPUT_TOKENS: u64 = 8192;
 /// With less than this, a turn would be paid for and then cut off.
 pub const MIN_OUTPUT_TOKENS: u64 = 1024;
-/// The API pings while it thinks, so this much silence is a stall.
+/// Before the message has started, this much silence is a stall.
 const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// With less patience than this, a slow start would fail.
 const MIN_SILENCE: Duration = Duration::from_secs(5);
@@ -47,6 +47,7 @@ pub struct Claude {
     auth: Auth,
     url: String,
     version: &'static str,
+    workspace: Option<String>,
     pub model: String,
     output_config: Option<Json>,
 }
@@ -111,6 +112,7 @@ impl Claude {
             auth: Auth::new(settings, aws),
             url: format!("{base_url}/v1/messages"),
             version: endpoint.version,
+            workspace: settings.workspace.clone(),
             model,
             output_config,
         }
@@ -225,9 +227,13 @@ impl Claude {
         let body = prompt
             .to_body(&self.model, max_tokens, self.output_config.as_ref())
             .map_err(|error| unbuilt(&error))?;
-        let mut request = http::Request::post(&self.url)
+        let mut head = http::Request::post(&self.url)
             .header("content-type", "application/json")
-            .header("anthropic-version", self.version)
+            .header("anthropic-version", self.version);
+        if let Some(workspace) = &self.workspace {
+            head = head.header("anthropic-workspace-id", workspace);
+        }
+        let mut request = head
             .body(Bytes::from(body))
             .map_err(|error| unbuilt(&error))?;
         self.auth.authorize(&mut request).await?;
@@ -250,7 +256,7 @@ async fn read_failure(response: reqwest::Response, silence: Duration) -> Fault {
     Fault::of(status, &headers, &body)
 }
 
-/// Feeds the response's events to `assembly`, waiting at most `silence` for each.
+/// Feeds the response's events to `assembly`, waiting at most `silence` for each until the message starts.
 async fn read_turn(
     response: reqwest::Response,
     silence: Duration,
@@ -259,7 +265,13 @@ async fn read_turn(
 ) -> Result<Turn, Fault> {
     let mut events = sse_stream::SseByteStream::new(response.bytes_stream());
     while !assembly.is_stopped() {
-        let Some(event) = timeout(silence, events.next()).await.map_err(stalled)? else {
+        // Thinking is not streamed, so a started message may be silent for long. Only the turn's deadline ends it.
+        let next = if assembly.is_started() {
+            events.next().await
+        } else {
+            timeout(silence, events.next()).await.map_err(stalled)?
+        };
+        let Some(event) = next else {
             break;
         };
         let event = event.map_err(|error| Fault::passing(Code::ModelFailed, describe(&error)))?;

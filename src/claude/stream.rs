@@ -169,6 +169,10 @@ impl Assembly {
         self.is_stopped
     }
 
+    pub fn is_started(&self) -> bool {
+        self.started.is_some()
+    }
+
     /// What has been billed so far.
     pub fn tokens(&self) -> Tokens {
         Tokens {

@@ -286,9 +286,9 @@ async fn passing_faults_are_retried_and_their_tokens_counted() {
         broken(Some("")),
         broken(Some(OVERLOADED_EVENT)),
         broken(Some("data: {\n\n")),
-        broken(None),
+        Act::Broken(Box::new(says("Never begun")), 0, None),
     ] {
-        let (world, was_billed) = (paused(&[]), matches!(fault, Act::Broken(..)));
+        let (world, was_billed) = (paused(&[]), matches!(fault, Act::Broken(_, 1.., _)));
         world.model.play(&[fault, says("Here.")]);
         let reply = world.ask().await.unwrap();
         let one_input = world.model.requests()[0].to_string().len() as u64 / 4;
@@ -297,6 +297,34 @@ async fn passing_faults_are_retried_and_their_tokens_counted() {
             ("Here.", one_input * if was_billed { 2 } else { 1 })
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn silence_after_the_start_is_waited_for_and_paid_for_once() {
+    let world = paused(&[]);
+    let thinking = Act::Broken(Box::new(says("Unfinished")), 1, None);
+    world.model.play(&[thinking, says("Asked twice.")]);
+    let outcome = world.ask().await;
+    assert!(!outcome.is_ok_and(|reply| reply.answer == "Asked twice."));
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_workspace_is_sent_if_set_and_named_if_missing() {
+    let world = paused(&[("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")]);
+    world.model.play(&[says("Here.")]);
+    world.ask().await.unwrap();
+    assert_eq!(
+        world.model.headers()[0]["anthropic-workspace-id"],
+        "wrkspc_1"
+    );
+
+    let world = paused(&[]);
+    let refusal = json!({"error": {"message": "The anthropic-workspace-id header is required."}});
+    world.model.play(&[Act::Status(400, refusal, Vec::new())]);
+    let error = world.ask().await.unwrap_err();
+    assert!(error.message.contains("ANTHROPIC_WORKSPACE_ID"));
+    assert!(!world.model.headers()[0].contains_key("anthropic-workspace-id"));
 }
 
 #[tokio::test(start_paused = true)]
