@@ -351,6 +351,10 @@ async fn totals_and_counters_beside_their_details_are_left_out_and_asked_about()
             json!({"store": "ALL", "sk": day(0), "sales": 200, "visits": 20}),
         ),
         (
+            "Chains",
+            json!({"store": "Chain", "sk": day(0), "sales": 200, "visits": 20, "open_stores": 2}),
+        ),
+        (
             "Counters",
             json!({"store": "0", "sk": day(0), "last_id": 20}),
         ),
@@ -364,6 +368,25 @@ async fn totals_and_counters_beside_their_details_are_left_out_and_asked_about()
             .await;
         assert_eq!(rows, json!([[20, "200"]]), "{config}");
     }
+}
+
+#[tokio::test]
+async fn a_d_deletes_a_record_but_not_an_order_and_a_named_store_is_a_store() {
+    let item = |n: u32| {
+        let store = if n < 2 {
+            "Online".to_string()
+        } else {
+            format!("s{}", n % 3)
+        };
+        json!({"store": store, "sk": format!("2026-12-{:02}", n + 1), "sales": 10,
+            "recordStatus": if n < 16 { "A" } else { "D" }, "status": if n < 10 { "P" } else { "D" }})
+    };
+    let config = onboarded("Records", "store/sk", &[], (0..20).map(item));
+    assert_has(&config, &["recordStatus marks as deleted"]);
+    let rows = World::new(&accepted(&config), &[])
+        .rows("aggregate_records", json!({"metrics": ["sum(sales)"]}))
+        .await;
+    assert_eq!(rows, json!([["160"]]), "{config}");
 }
 
 #[tokio::test]

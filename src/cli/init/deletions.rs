@@ -42,10 +42,14 @@ pub fn marks(items: &[&Json]) -> Tests {
 
 fn deletion_patterns<'t>(attribute: &str, texts: &BTreeSet<&'t str>) -> Vec<&'t str> {
     if has_word(attribute, STATUS_WORDS) {
+        // An order's status D may be a draft or a delivery, but a record's is a deletion.
+        let is_of_the_record = has_word(attribute, "record rec row");
         return texts
             .iter()
             .copied()
-            .filter(|text| text.eq_ignore_ascii_case("deleted"))
+            .filter(|text| {
+                text.eq_ignore_ascii_case("deleted") || (is_of_the_record && *text == "D")
+            })
             .collect();
     }
     if !is_named_as_a_mark(attribute) {

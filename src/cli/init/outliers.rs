@@ -1,6 +1,6 @@
 //! Finds the few items of a kind that are no rows like the rest: totals that are kept beside their details, and counters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
@@ -39,11 +39,13 @@ impl Outliers {
                 continue;
             }
 
+            let summary = summary_key(&keys, items);
             let is_odd = |at: usize| {
                 let is_a_total = key_text::pieces(&keys[at])
                     .last()
                     .is_some_and(|word| is_one_of(word, TOTAL_WORDS));
                 is_a_total
+                    || summary == Some(&keys[at])
                     || (!usual.is_empty() && usual.iter().all(|name| items[at].get(name).is_none()))
             };
             let (odd, plain): (Vec<usize>, Vec<usize>) =
@@ -71,6 +73,31 @@ impl Outliers {
     pub fn attributes(&self) -> impl Iterator<Item = &String> {
         self.only.0.keys().chain(self.except.0.keys())
     }
+}
+
+/// The one key with no number among numbered ones, as `Resort` is among `Lift 1` and `Lift 2`, if its items repeat a figure
+/// of the others and hold something that none of them does. A plain member, such as the store `Online`, holds nothing more.
+fn summary_key<'k>(keys: &'k [String], items: &[&Json]) -> Option<&'k String> {
+    let is_unnumbered = |key: &&String| !key.contains(|letter: char| letter.is_ascii_digit());
+    let unnumbered: BTreeSet<&String> = keys.iter().filter(is_unnumbered).collect();
+    let [candidate] = Vec::from_iter(unnumbered)[..] else {
+        return None;
+    };
+    let mut own: BTreeMap<&String, &Json> = BTreeMap::new();
+    let mut others: BTreeMap<&String, &Json> = BTreeMap::new();
+    for (key, item) in keys.iter().zip(items) {
+        let side = if key == candidate {
+            &mut own
+        } else {
+            &mut others
+        };
+        side.extend(item.as_object().into_iter().flatten());
+    }
+    let repeats_a_figure = own
+        .iter()
+        .any(|(name, typed)| typed.get("N").is_some() && others.contains_key(name));
+    let holds_more = own.keys().any(|name| !others.contains_key(name));
+    (repeats_a_figure && holds_more).then_some(candidate)
 }
 
 fn ends_with_a_day(key: &str) -> bool {
