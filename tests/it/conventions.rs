@@ -280,7 +280,7 @@ fn merged<const N: usize>(parts: [Json; N]) -> Json {
 
 #[tokio::test]
 async fn inits_config_gives_a_naive_counts_figures_on_mixed_conventions() {
-    for seed in 0..cases(30) {
+    for seed in 0..cases(50) {
         let mut random = Rng::with_seed(seed);
         let style = Style::draw(&mut random);
         let orders: Vec<Order> = (0..random.usize(15..70))

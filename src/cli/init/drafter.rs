@@ -310,7 +310,9 @@ impl<'a> Drafter<'a, '_> {
             &Vec::from_iter(fields.iter().map(|field| field.name.as_str())),
         );
         // The last id of the table's key is the item's own. One before it is its parent's.
-        let Some(id) = indexes[0].fields().last() else {
+        // What every item shares, such as the `v0` of current versions, is no id.
+        let is_an_id = |at: &usize| items.len() == 1 || fields[*at].distinct().len() > 1;
+        let Some(id) = indexes[0].fields().filter(is_an_id).last() else {
             return;
         };
         let Some(time) = fields[id].time_of_ids(name, items, self.zone, self.now) else {
