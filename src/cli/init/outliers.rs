@@ -30,11 +30,7 @@ impl Outliers {
         for attribute in table.keys[0].attributes() {
             let key = |item: &&Json| text_of(&item[attribute]).unwrap_or_default().to_string();
             let keys: Vec<String> = items.iter().map(key).collect();
-            let dated = keys.iter().filter(|key| ends_with_a_day(key)).count();
-            let is_told_by_dashes = keys
-                .iter()
-                .all(|key| ends_with_a_day(key) == (key.matches('-').count() >= 2));
-            if dated * 2 > keys.len() && dated < keys.len() && is_told_by_dashes {
+            if are_mostly_days(&keys) {
                 outliers.only.add(attribute, DATED);
                 continue;
             }
@@ -98,6 +94,15 @@ fn summary_key<'k>(keys: &'k [String], items: &[&Json]) -> Option<&'k String> {
         .any(|(name, typed)| typed.get("N").is_some() && others.contains_key(name));
     let holds_more = own.keys().any(|name| !others.contains_key(name));
     (repeats_a_figure && holds_more).then_some(candidate)
+}
+
+/// Whether most keys but not all end with a day, and `DATED` picks out exactly those.
+fn are_mostly_days(keys: &[String]) -> bool {
+    let dated = keys.iter().filter(|key| ends_with_a_day(key)).count();
+    let is_told_by_dashes = keys
+        .iter()
+        .all(|key| ends_with_a_day(key) == (key.matches('-').count() >= 2));
+    dated * 2 > keys.len() && dated < keys.len() && is_told_by_dashes
 }
 
 fn ends_with_a_day(key: &str) -> bool {
