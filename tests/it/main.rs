@@ -25,6 +25,7 @@ mod gateway;
 mod layers;
 mod libraries;
 mod limits;
+mod model_service;
 mod onboarding;
 mod proof;
 mod questions;
