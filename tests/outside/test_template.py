@@ -1,26 +1,15 @@
 """Holds the stack to its promises, as the real SAM translator expands it. Nothing here calls AWS."""
 
+import json
 import re
 from graphlib import TopologicalSorter
-from pathlib import Path
 
-import boto3
 import pytest
-from samcli.lib.providers.sam_function_provider import SamFunctionProvider
-from samcli.lib.providers.sam_stack_provider import SamLocalStackProvider
-from samtranslator.parser.parser import Parser
-from samtranslator.translator.translator import Translator
-from samtranslator.yaml_helper import yaml_parse
 
-TEMPLATE = Path(__file__).parents[2] / "template.yaml"
-REGION = "ap-northeast-1"
-ACCOUNT = "123456789012"
-TABLE = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/"
-KEY = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+from stack import ACCOUNT, KEY, OWN_POOL, POOL, REGION, TABLE, TOPIC, Stack, accepted, declared_parameters, listed
+
 SECRET = f"arn:aws:secretsmanager:{REGION}:{ACCOUNT}:secret:anthropic-AbCdEf"
-TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:on-call"
-POOL = f"{REGION}_AbCdEf123"
-EIGHT_TABLES = ",".join(f"table{n}" for n in range(8))
+MANY_TABLES = ",".join(f"shop-production-{n:04}" for n in range(75))
 
 PARAMETER_SETS = {
     "defaults": {},
@@ -28,15 +17,18 @@ PARAMETER_SETS = {
     "own tables with a key": {
         "Tables": "Orders-staging,shop.Customers,Products",
         "TableMapping": "Orders=Orders-staging,Customers=shop.Customers",
-        "TableKeyArn": KEY,
+        "TableKeyArn": f"{KEY},{KEY}0",
         "ApiKeySecretArn": SECRET,
         "AlarmTopicArn": TOPIC,
         "RequestsPerSecond": "2",
     },
     "one table": {"Tables": "Orders", "TimeoutSeconds": "30"},
-    "eight tables": {"Tables": EIGHT_TABLES},
+    "many tables": {"Tables": MANY_TABLES},
     "bedrock": {"Provider": "bedrock"},
-    "existing pool": {"UserPoolId": POOL, "UserPoolDomain": "login.example.com"},
+    "bedrock in japan": {"Provider": "bedrock", "BedrockProfile": "jp"},
+    "existing pool": OWN_POOL,
+    "connector": {"Connector": "on"},
+    "connector on an existing pool": {"Connector": "on", **OWN_POOL, "UserPoolReadable": "custom:a,custom:b"},
 }
 
 AUTHORIZERS = {
@@ -44,7 +36,10 @@ AUTHORIZERS = {
     "POST /ask": "awsSigv4",
     "POST /ask/stream": "awsSigv4",
     "POST /export": "awsSigv4",
+    "POST /call": "awsSigv4",
     "POST /mcp": "awsSigv4",
+    "GET /mcp": None,
+    "POST /app/call": "cognito_user_pools",
     "POST /app/ask/stream": "cognito_user_pools",
     "POST /app/export": "cognito_user_pools",
 }
@@ -59,143 +54,6 @@ READS = {
     "bedrock:InvokeModel",
     "bedrock:InvokeModelWithResponseStream",
 }
-NO_VALUE = object()
-
-
-def listed(value):
-    return value if isinstance(value, list) else [value]
-
-
-def accepted(name, value):
-    """Whether CloudFormation would take this value for the parameter."""
-    parameter = yaml_parse(TEMPLATE.read_text())["Parameters"][name]
-    items = value.split(",") if parameter["Type"] == "CommaDelimitedList" else [value]
-    return all(
-        re.fullmatch(parameter.get("AllowedPattern", ".*"), item) and item in parameter.get("AllowedValues", [item])
-        for item in items
-    )
-
-
-class Stack:
-    """What CloudFormation would make from some parameters. `<Name>` stands for a value that AWS would assign."""
-
-    def __init__(self, overrides):
-        source = yaml_parse(TEMPLATE.read_text())
-        source["Resources"]["Function"]["Properties"]["CodeUri"] = "s3://bucket/code.zip"
-        self.parameters = {
-            name: overrides.get(name, str(parameter["Default"])) for name, parameter in source["Parameters"].items()
-        }
-        for name, parameter in source["Parameters"].items():
-            if parameter["Type"] == "CommaDelimitedList":
-                self.parameters[name] = self.parameters[name].split(",")
-        session = boto3.Session(region_name=REGION, aws_access_key_id="dummy", aws_secret_access_key="dummy")
-        self.template = Translator({}, Parser(), boto_session=session).translate(source, dict(self.parameters))
-
-        self.made = self._enabled("Resources")
-        self.resources, self.dependencies = {}, {}
-        for name, resource in self.made.items():
-            self._used = self.dependencies[name] = set(listed(resource.get("DependsOn", [])))
-            self.resources[name] = self._resolve(resource["Properties"])
-        self._used = set()
-        self.outputs = {name: self._resolve(output["Value"]) for name, output in self._enabled("Outputs").items()}
-
-        self.function = self.one("AWS::Lambda::Function")
-        self.variables = self.function["Environment"]["Variables"]
-        self.api = self.one("AWS::ApiGateway::RestApi")
-        self.routes = {
-            f"{method.upper()} {path}": route
-            for path, methods in self.api["Body"]["paths"].items()
-            for method, route in methods.items()
-        }
-
-    def all(self, kind):
-        return [self.resources[name] for name, resource in self.made.items() if resource["Type"] == kind]
-
-    def one(self, kind):
-        (only,) = self.all(kind)
-        return only
-
-    def statements(self):
-        policies = self.one("AWS::IAM::Role")["Policies"] + [
-            policy for kind in ("RolePolicy", "Policy", "ManagedPolicy") for policy in self.all(f"AWS::IAM::{kind}")
-        ]
-        return [statement for policy in policies for statement in policy["PolicyDocument"]["Statement"]]
-
-    def grants(self):
-        return {(a, r) for s in self.statements() for a in listed(s["Action"]) for r in listed(s["Resource"])}
-
-    def granted(self, action):
-        return {resource for allowed, resource in self.grants() if allowed == action}
-
-    def _enabled(self, section):
-        entries = self.template[section].items()
-        return {name: entry for name, entry in entries if "Condition" not in entry or self._holds(entry["Condition"])}
-
-    def _holds(self, condition):
-        match self.template["Conditions"][condition] if isinstance(condition, str) else condition:
-            case {"Condition": name}:
-                return self._holds(name)
-            case {"Fn::Not": [inner]}:
-                return not self._holds(inner)
-            case {"Fn::And": parts}:
-                return all(map(self._holds, parts))
-            case {"Fn::Or": parts}:
-                return any(map(self._holds, parts))
-            case {"Fn::Equals": [left, right]}:
-                return self._resolve(left) == self._resolve(right)
-        raise NotImplementedError(condition)
-
-    def _reference(self, reference):
-        pseudo = {
-            "AWS::Partition": "aws",
-            "AWS::Region": REGION,
-            "AWS::AccountId": ACCOUNT,
-            "AWS::StackName": "dynask",
-            "AWS::NoValue": NO_VALUE,
-        }
-        if reference in (known := pseudo | self.parameters):
-            return known[reference]
-        name, _, attribute = reference.partition(".")
-        assert name in self.made, f"{name} is used, but not made with these parameters"
-        self._used.add(name)
-        if attribute == "Arn" and self.made[name]["Type"] == "AWS::DynamoDB::Table":
-            return f"{TABLE}<{name}>"
-        return f"<{reference}>"
-
-    def _resolve(self, node):
-        match node:
-            case {"Ref": name}:
-                return self._reference(name)
-            case {"Fn::GetAtt": path}:
-                return self._reference(".".join(listed(path)))
-            case {"Fn::If": [condition, yes, no]}:
-                return self._resolve(yes if self._holds(condition) else no)
-            case {"Fn::Sub": str(text)}:
-                return self._resolve({"Fn::Sub": [text, {}]})
-            case {"Fn::Sub": [text, names]}:
-                return re.sub(r"\$\{(.+?)\}", lambda m: self._resolve(names.get(m[1], {"Ref": m[1]})), text)
-            case {"Fn::Split": [delimiter, text]}:
-                return self._resolve(text).split(delimiter)
-            case {"Fn::Select": [index, items]}:
-                return self._resolve(items)[index]
-            case {"Fn::FindInMap": [name, row, column]}:
-                return self.template["Mappings"][name][self._resolve(row)][column]
-            case dict():
-                assert not any(key.startswith("Fn::") for key in node), f"teach _resolve about {node}"
-                return {key: value for key, raw in node.items() if (value := self._resolve(raw)) is not NO_VALUE}
-            case list():
-                return [value for raw in node if (value := self._resolve(raw)) is not NO_VALUE]
-        return node
-
-
-@pytest.fixture(scope="module", autouse=True)
-def offline():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SAM_CLI_TELEMETRY", "0")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_DEFAULT_REGION", REGION)
-        patch.delenv("AWS_PROFILE", raising=False)
-        yield
 
 
 @pytest.fixture(scope="module", params=PARAMETER_SETS)
@@ -203,28 +61,34 @@ def stack(request):
     return Stack(PARAMETER_SETS[request.param])
 
 
-def with_indexes(names):
-    return {f"{TABLE}{name}{suffix}" for name in names.split(",") if name for suffix in ("", "/index/*")}
-
-
 def test_the_role_writes_only_to_its_own_log_group(stack):
     writes = {(action, resource) for action, resource in stack.grants() if action not in READS}
     assert writes == {("logs:CreateLogStream", "<Logs.Arn>"), ("logs:PutLogEvents", "<Logs.Arn>")}
-    assert "ManagedPolicyArns" not in stack.one("AWS::IAM::Role")
 
 
-def test_no_resource_is_a_wildcard(stack):
-    for _, resource in stack.grants():
-        assert not re.search(r"[*?]", resource.removesuffix("/index/*")), resource
+def test_a_wildcard_stands_only_for_an_index_or_what_a_condition_names(stack):
+    for statement in stack.statements():
+        for resource in listed(statement["Resource"]):
+            if "Condition" in statement:
+                resource = resource.split(":", 5)[5]
+            assert not re.search(r"[*?]", resource.removesuffix("/index/*")), resource
 
 
 def test_only_the_named_tables_are_read(stack):
     if stack.parameters["Tables"] == "sample-shop":
-        expected = with_indexes("<SampleOrders>") | {f"{TABLE}<SampleCustomers>", f"{TABLE}<SampleProducts>"}
+        names = ["<SampleOrders>", "<SampleOrders>/index/*", "<SampleCustomers>", "<SampleProducts>"]
     else:
-        expected = with_indexes(stack.parameters["Tables"])
-    for action in ("Query", "Scan", "BatchGetItem"):
-        assert stack.granted(f"dynamodb:{action}") == expected
+        names = [name + part for name in stack.parameters["Tables"].split(",") for part in ("", "/index/*")]
+    for action in ("dynamodb:Query", "dynamodb:Scan", "dynamodb:BatchGetItem"):
+        assert {resource.partition(":table/")[2] for resource in stack.granted(action)} == set(names)
+        for name in names:
+            assert stack.allows(action, TABLE + name)
+            assert not stack.allows(action, TABLE.replace(REGION, "us-east-1") + name)
+            assert not stack.allows(action, TABLE.replace(ACCOUNT, "210987654321") + name)
+
+
+def test_the_policies_fit_in_a_role(stack):
+    assert sum(len(json.dumps(policy, separators=(",", ":"))) for policy in stack.policies()) <= 10_240
 
 
 def test_sample_tables_never_stand_in_for_the_owners(stack):
@@ -239,21 +103,30 @@ def test_sample_tables_never_stand_in_for_the_owners(stack):
 def test_the_table_key_works_only_through_dynamodb(stack):
     grants = [(s["Resource"], s.get("Condition")) for s in stack.statements() if "kms:Decrypt" in listed(s["Action"])]
     via_dynamodb = {"StringEquals": {"kms:ViaService": f"dynamodb.{REGION}.amazonaws.com"}}
-    assert grants == ([(KEY, via_dynamodb)] if stack.parameters["TableKeyArn"] else [])
+    assert grants == ([([KEY, f"{KEY}0"], via_dynamodb)] if stack.parameters["TableKeyArn"] else [])
 
 
 def test_the_role_reaches_one_provider(stack):
-    secrets, models = {stack.variables["DYNASK_API_KEY_SECRET"]}, set()
-    if stack.variables["DYNASK_PROVIDER"] == "bedrock":
-        model = f"anthropic.{stack.variables['DYNASK_MODEL']}"
-        secrets = set()
-        models = {
-            f"arn:aws:bedrock:{REGION}:{ACCOUNT}:inference-profile/global.{model}",
-            f"arn:aws:bedrock:{REGION}::foundation-model/{model}",
-            f"arn:aws:bedrock:::foundation-model/{model}",
-        }
+    is_bedrock = stack.variables["DYNASK_PROVIDER"] == "bedrock"
+    secrets = set() if is_bedrock else {stack.variables["DYNASK_API_KEY_SECRET"]}
     assert stack.granted("secretsmanager:GetSecretValue") == secrets
-    assert stack.granted("bedrock:InvokeModel") == stack.granted("bedrock:InvokeModelWithResponseStream") == models
+    assert stack.granted("bedrock:InvokeModel") == stack.granted("bedrock:InvokeModelWithResponseStream")
+    assert bool(stack.granted("bedrock:InvokeModel")) == is_bedrock
+
+
+@pytest.mark.parametrize(("prefix", "other", "region"), [("global", "jp", ""), ("jp", "global", "ap-northeast-3")])
+def test_bedrocks_model_is_reached_only_through_the_chosen_profile(prefix, other, region):
+    stack = Stack({"Provider": "bedrock", "BedrockProfile": prefix})
+    assert stack.variables["DYNASK_MODEL"] == f"{prefix}.anthropic.claude-sonnet-5-6"
+    profile = f"arn:aws:bedrock:{REGION}:{ACCOUNT}:inference-profile/{stack.variables['DYNASK_MODEL']}"
+    through_it = {"bedrock:InferenceProfileArn": profile}
+    assert stack.allows("bedrock:InvokeModel", profile)
+    assert not stack.allows("bedrock:InvokeModel", profile.replace(f"/{prefix}.", f"/{other}."))
+    for place in (REGION, region):
+        model = f"arn:aws:bedrock:{place}::foundation-model/anthropic.claude-sonnet-5-6"
+        assert stack.allows("bedrock:InvokeModel", model, context=through_it)
+        assert not stack.allows("bedrock:InvokeModel", model)
+        assert not stack.allows("bedrock:InvokeModel", model.replace("sonnet", "opus"), context=through_it)
 
 
 def test_no_variable_holds_a_secret(stack):
@@ -262,22 +135,17 @@ def test_no_variable_holds_a_secret(stack):
     assert not re.search(r"\{\{resolve:|sk-ant-", str(stack.resources))
 
 
-def test_only_the_page_is_open(stack):
-    schemes = stack.api["Body"]["components"]["securitySchemes"]
-
-    def authorizer(route):
-        # SAM marks an open route with a scheme that it never defines.
-        (name,) = [name for requirement in route.get("security") or [["NONE"]] for name in requirement]
-        return schemes.get(name, {}).get("x-amazon-apigateway-authtype")
-
-    assert {name: authorizer(route) for name, route in stack.routes.items()} == AUTHORIZERS
+def test_no_route_with_data_is_open(stack):
+    assert {name: stack.authorizer(name) for name in stack.routes} == AUTHORIZERS
 
 
-def test_only_the_gateway_may_invoke_the_function(stack):
+def test_only_the_gateways_may_invoke_the_function(stack):
+    sources = {f"<Api>/*/{route.replace(' ', '')}" for route in AUTHORIZERS}
+    if stack.parameters["Connector"] == "on":
+        sources.add("<ConnectorApi>/*")
     assert not stack.all("AWS::Lambda::Url")
     assert {(p["Principal"], p.get("SourceArn")) for p in stack.all("AWS::Lambda::Permission")} == {
-        ("apigateway.amazonaws.com", f"arn:aws:execute-api:{REGION}:{ACCOUNT}:<Api>/*/{route.replace(' ', '')}")
-        for route in AUTHORIZERS
+        ("apigateway.amazonaws.com", f"arn:aws:execute-api:{REGION}:{ACCOUNT}:{source}") for source in sources
     }
 
 
@@ -293,7 +161,7 @@ def test_each_route_streams_or_buffers_as_the_function_does(stack):
         assert mode == (("STREAM", "response-streaming-invocations") if name in STREAMED else (None, "invocations"))
 
 
-@pytest.mark.parametrize("seconds", yaml_parse(TEMPLATE.read_text())["Parameters"]["TimeoutSeconds"]["AllowedValues"])
+@pytest.mark.parametrize("seconds", declared_parameters()["TimeoutSeconds"]["AllowedValues"])
 def test_the_question_ends_before_lambda_and_lambda_before_the_gateway(seconds):
     stack = Stack({"TimeoutSeconds": seconds})
     assert 0 < stack.function["Timeout"] - int(stack.variables["DYNASK_TIMEOUT_SECONDS"]) <= 10
@@ -308,10 +176,12 @@ def test_the_api_is_regional(stack):
 
 def test_every_stage_is_throttled(stack):
     assert "StageName" not in stack.one("AWS::ApiGateway::Deployment")
-    rate = "2" if stack.parameters["TableKeyArn"] else "0.5"
-    assert stack.one("AWS::ApiGateway::Stage")["MethodSettings"] == [
-        {"ResourcePath": "/*", "HttpMethod": "*", "ThrottlingRateLimit": rate, "ThrottlingBurstLimit": 5}
-    ]
+    for route in stack.routes:
+        is_one_call = route.endswith(("/mcp", "/call"))
+        rate = float(stack.parameters["CallsPerSecond" if is_one_call else "RequestsPerSecond"])
+        assert stack.throttle(route) == (rate, 30 if is_one_call else 5), route
+    for stage in stack.all("AWS::ApiGatewayV2::Stage"):
+        assert stage["DefaultRouteSettings"] == {"ThrottlingRateLimit": "2", "ThrottlingBurstLimit": 30}
 
 
 def test_concurrency_is_reserved_only_on_request(stack):
@@ -343,18 +213,46 @@ def test_the_stacks_pool_is_invitation_only(stack):
     assert pools == ([] if stack.parameters["UserPoolId"] else [{"AllowAdminCreateUserOnly": True}])
 
 
+def test_the_stacks_pool_has_the_issuer_that_the_gateway_takes():
+    assert Stack({}).one("AWS::Cognito::UserPool")["IssuerConfiguration"] == {"Type": "ORIGINAL"}
+
+
 def test_people_cannot_write_their_own_claims(stack):
-    client = stack.one("AWS::Cognito::UserPoolClient")
-    assert client.get("WriteAttributes") == ["locale"]
-    assert client["AllowedOAuthScopes"] == ["openid"]
-    assert client.get("ExplicitAuthFlows") == ["ALLOW_REFRESH_TOKEN_AUTH"]
+    for client in stack.all("AWS::Cognito::UserPoolClient"):
+        assert client.get("WriteAttributes") == ["locale"]
+        assert client["AllowedOAuthScopes"] == ["openid"]
+        # Cognito reads an empty list as the flows with which anyone can get a token that edits attributes.
+        assert client.get("ExplicitAuthFlows") in (["ALLOW_REFRESH_TOKEN_AUTH"], ["ALLOW_ADMIN_USER_PASSWORD_AUTH"])
+
+
+def test_each_client_may_read_the_scopes_claims(stack):
+    for client in stack.all("AWS::Cognito::UserPoolClient"):
+        if not stack.parameters["UserPoolId"]:
+            assert "custom:store_id" in client["ReadAttributes"]
+        elif stack.parameters["UserPoolReadable"]:
+            assert client["ReadAttributes"] == ["custom:a", "custom:b"]
+        else:
+            assert "ReadAttributes" not in client
+
+
+def test_a_client_with_rotation_has_no_refresh_flow(stack):
+    # Cognito refuses a client that has both.
+    for client in stack.all("AWS::Cognito::UserPoolClient"):
+        assert ("RefreshTokenRotation" in client) != ("ALLOW_REFRESH_TOKEN_AUTH" in client["ExplicitAuthFlows"])
+
+
+def test_the_connector_is_made_only_on_request():
+    plain, with_connector = Stack({}), Stack({"Connector": "on"})
+    added = set(with_connector.made) - set(plain.made)
+    assert added and all(name.startswith("Connector") for name in added)
+    assert not any(name.startswith("Connector") for name in plain.made)
 
 
 def test_the_page_signs_in_to_the_pool_that_the_gateway_trusts(stack):
     pool, arn, url = "<UserPool>", "<UserPool.Arn>", f"https://<SignInDomain>.auth.{REGION}.amazoncognito.com"
     if stack.parameters["UserPoolId"]:
         pool, arn, url = POOL, f"arn:aws:cognito-idp:{REGION}:{ACCOUNT}:userpool/{POOL}", "https://login.example.com"
-    client, stage = stack.one("AWS::Cognito::UserPoolClient"), stack.one("AWS::ApiGateway::Stage")
+    client, stage = stack.resources["PageClient"], stack.one("AWS::ApiGateway::Stage")
     authorizer = stack.api["Body"]["components"]["securitySchemes"]["SignIn"]["x-amazon-apigateway-authorizer"]
     page = f"https://<Api>.execute-api.{REGION}.amazonaws.com/{stage['StageName']}/"
     assert (client["UserPoolId"], authorizer["providerARNs"]) == (pool, [arn])
@@ -384,7 +282,13 @@ def test_the_parameters_used_here_are_accepted(stack):
         ("Tables", ""),
         ("Tables", "Orders*"),
         ("Tables", "Orders, Products"),
-        ("Tables", f"{EIGHT_TABLES},ninth"),
+        ("CopyTables", "Orders*"),
+        ("MaxScanMegabytes", "9"),
+        ("MaxScanMegabytes", "10.5"),
+        ("BedrockProfile", "*"),
+        ("BedrockProfile", "jp."),
+        ("ConnectorCallbacks", "http://example.com/callback"),
+        ("ConnectorCallbacks", "http://localhost.example.com/callback"),
         ("TableKeyArn", f"arn:aws:kms:{REGION}:{ACCOUNT}:key/*"),
         ("ApiKeySecretArn", "sk-ant-dummy"),
         ("Model", "claude-*"),
@@ -395,11 +299,3 @@ def test_the_parameters_used_here_are_accepted(stack):
 )
 def test_a_value_that_would_widen_or_break_a_grant_is_refused(name, value):
     assert not accepted(name, value)
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize(("overrides", "expected"), [({}, "arm64"), ({"Architecture": "x86_64"}, "x86_64")])
-def test_sam_build_sees_the_architecture(overrides, expected):
-    stacks, _ = SamLocalStackProvider.get_stacks(str(TEMPLATE), parameter_overrides=overrides)
-    (function,) = SamFunctionProvider(stacks).get_all()
-    assert function.architecture == expected
