@@ -75,8 +75,8 @@ class Cloud:
     def run(self, *arguments: str, **variables: str) -> Outcome:
         return finished(self.start(*arguments, **variables))
 
-    def start_sync(self) -> subprocess.Popen[str]:
-        return self.start("sync", AWS_ACCESS_KEY_ID=SYNCER)
+    def start_sync(self, caller: str = SYNCER) -> subprocess.Popen[str]:
+        return self.start("sync", AWS_ACCESS_KEY_ID=caller)
 
     def try_sync(self) -> Outcome:
         return finished(self.start_sync())

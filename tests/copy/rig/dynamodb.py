@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from calls.shop import dynamodb
 from conftest import Json
 from rig.exports import Exports
-from rig.history import Clock, History, Write
+from rig.history import Archive, Clock, History, Write
 from rig.s3 import S3
 from rig.wire import JsonService, Refusal, Request, Response
 
@@ -18,6 +18,8 @@ ARN_PREFIX = "arn:aws:dynamodb:us-east-1:123456789012:table/"
 READS = {"Query", "Scan", "GetItem", "BatchGetItem"}
 WRITES = {"PutItem", "UpdateItem", "DeleteItem"}
 BATCH_ITEMS = 25
+# How long a new table is said to have had recovery, so that it can be exported at once.
+TABLE_AGE = timedelta(hours=1)
 
 
 class DynamoDb(JsonService):
@@ -41,8 +43,11 @@ class DynamoDb(JsonService):
     def embedded(self, operation: str, body: Json) -> Json:
         return dynamodb(self.embedded_url, operation, body)
 
-    def create(self, schema: Json, items: list[Json]) -> None:
-        """Makes a table that has always had these items, in place of any that has its name."""
+    def create(self, schema: Json, items: list[Json], archive: Archive | None = None) -> None:
+        """Makes a table that has these items from the start, in place of any that has its name.
+
+        With an archive, the items are just the part of it that live reads can find.
+        """
         table = schema["TableName"]
         if table in self.embedded("ListTables", {})["TableNames"]:
             self.embedded("DeleteTable", {"TableName": table})
@@ -51,6 +56,9 @@ class DynamoDb(JsonService):
         for start in range(0, len(items), BATCH_ITEMS):
             puts = [{"PutRequest": {"Item": item}} for item in items[start : start + BATCH_ITEMS]]
             self.embedded("BatchWriteItem", {"RequestItems": {table: puts}})
+        if archive:
+            names = [key["AttributeName"] for key in schema["KeySchema"]]
+            self.histories[table] = History(names, [], self.clock.now - TABLE_AGE, archive=archive)
 
     def put(self, table: str, item: Json) -> None:
         history = self.history(table)
@@ -82,7 +90,7 @@ class DynamoDb(JsonService):
                     raise Refusal("TableNotFoundException", f"Table not found: {table}")
                 keys = self.embedded("DescribeTable", {"TableName": table})["Table"]["KeySchema"]
                 names = [key["AttributeName"] for key in keys]
-                self.histories[table] = History(names, self.scan(table), self.clock.now - timedelta(hours=1))
+                self.histories[table] = History(names, self.scan(table), self.clock.now - TABLE_AGE)
             return self.histories[table]
 
     def answer(self, request: Request) -> Response:
@@ -134,8 +142,8 @@ class DynamoDb(JsonService):
         if history.archive:
             indexes = table.get("GlobalSecondaryIndexes", [])
             for part, size_name in [(table, "TableSizeBytes"), *((index, "IndexSizeBytes") for index in indexes)]:
-                part["ItemCount"] = part.get("ItemCount", 0) + history.archive.item_count
-                part[size_name] = part.get(size_name, 0) + history.archive.size_bytes
+                part["ItemCount"] = history.archive.item_count
+                part[size_name] = history.archive.size_bytes
         return self.reply({"Table": table})
 
     def describe_backups(self, table: str) -> Json:

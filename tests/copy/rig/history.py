@@ -44,7 +44,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Archive:
-    """Old items that exist only as the files of a full export, since the embedded DynamoDB could not hold them."""
+    """A table's first items as the files of a full export, where they are too many for the embedded DynamoDB."""
 
     files: list[Path]
     item_count: int

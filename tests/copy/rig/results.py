@@ -1,6 +1,7 @@
 """Writes Trino's rows as the CSV that Athena leaves in S3."""
 
 import base64
+import gc
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,9 @@ from conftest import Json
 
 # Trino's JSON for these is already Athena's text, and holds no quote.
 PLAIN_TYPES = {"bigint", "integer", "smallint", "tinyint", "decimal", "date", "timestamp", "unknown"}
+
+# By default, the collector takes most of the time of a large result, whose rows are each a list.
+gc.set_threshold(200_000)
 
 
 def nested(value: Any) -> str:

@@ -71,7 +71,7 @@ class S3:
             raise Refusal("NotImplemented", f"A folder cannot hold the key {key!r}.", 501)
         return self.folder / key
 
-    def keys(self, prefix: str = "") -> list[str]:
+    def listed(self, prefix: str = "") -> list[str]:
         """Hidden files are no objects: they are Hadoop's checksums, and writes that have not ended."""
         parent = prefix.rpartition("/")[0]
         start = self.path(parent) if parent else self.folder
@@ -179,7 +179,7 @@ class S3:
         delimiter = asked.get("delimiter")
         after = bytes.fromhex(asked.get("continuation-token", "")).decode() or asked.get("start-after", "")
         entries = {}
-        for key in self.keys(prefix):
+        for key in self.listed(prefix):
             if delimiter and delimiter in key[len(prefix) :]:
                 shared = key[: key.index(delimiter, len(prefix)) + len(delimiter)]
                 entries[shared] = f"<CommonPrefixes>{element('Prefix', shared)}</CommonPrefixes>"

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -81,7 +81,7 @@ class TrinoError(Exception):
 class Trino:
     url: str
 
-    def pages(self, statement: str, schema: str) -> Iterator[Json]:
+    def pages(self, statement: str, schema: str) -> Generator[Json, None, None]:
         """Each reply of Trino's protocol. Closing the iterator early cancels the statement."""
         headers = {
             "X-Trino-User": "test",

@@ -1,0 +1,1 @@
+"""The tables, configs and calls that the copy's tests use."""
