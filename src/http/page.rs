@@ -10,14 +10,39 @@ use crate::app::App;
 use crate::input;
 use crate::settings::SignIn;
 
-const STYLE: &str = include_str!("page/page.css");
+const STYLE: &str = concat!(
+    include_str!("page/base.css"),
+    include_str!("page/frame.css"),
+    include_str!("page/turn.css"),
+    include_str!("page/card.css"),
+    include_str!("page/chart.css"),
+);
 const SCRIPT: &str = concat!(
+    include_str!("page/english.js"),
+    include_str!("page/japanese.js"),
     include_str!("page/words.js"),
-    include_str!("page/format.js"),
+    include_str!("page/dom.js"),
+    include_str!("page/prose.js"),
+    include_str!("page/reply.js"),
+    include_str!("page/numbers.js"),
+    include_str!("page/dates.js"),
+    include_str!("page/column.js"),
+    include_str!("page/table.js"),
     include_str!("page/chart.js"),
-    include_str!("page/result.js"),
+    include_str!("page/bars.js"),
+    include_str!("page/lines.js"),
+    include_str!("page/heat.js"),
+    include_str!("page/card.js"),
     include_str!("page/signin.js"),
+    include_str!("page/failure.js"),
     include_str!("page/api.js"),
+    include_str!("page/store.js"),
+    include_str!("page/turn.js"),
+    include_str!("page/conversation.js"),
+    include_str!("page/pins.js"),
+    include_str!("page/sidebar.js"),
+    include_str!("page/composer.js"),
+    include_str!("page/desk.js"),
     include_str!("page/main.js"),
 );
 

@@ -1,15 +1,10 @@
 // Sign-in through Cognito's hosted pages: the authorization code flow with PKCE (RFC 7636).
 // The ID token lives in memory alone. After a reload, Cognito's own cookie gets a new one without a password.
-/* exported pageBase, idToken, leaveToSignIn, finishSignIn, signOut */
+/* exported pageBase, idToken, signedInAt, signedInUser, leaveToSignIn, finishSignIn, leaveToSignOut */
 
 /** @typedef {{url: string, clientId: string}} Provider */
 
-/**
- * What the page needs back after the trip to Cognito.
- * @typedef {{draft: string, exchanges: Exchange[]}} Work
- */
-
-/** @typedef {{verifier: string, state: string, user: string | null, work: Work}} Trip */
+/** @typedef {{verifier: string, state: string, draft: string}} Trip */
 
 const TRIP_KEY = "dynask.sign-in";
 
@@ -18,6 +13,8 @@ const pageBase = location.origin + location.pathname.replace(/\/?$/, "/");
 
 /** @type {string | null} */
 let idToken = null;
+/** When the token came, in milliseconds. */
+let signedInAt = 0;
 
 /** @param {Uint8Array} bytes */
 function base64url(bytes) {
@@ -32,7 +29,7 @@ function randomSecret() {
 }
 
 /**
- * Who the token names. It only decides whether a conversation is shown again; the gateway checks the signature.
+ * Who the token names. It only decides whose stored conversations are shown; the gateway checks the signature.
  * @returns {string | null}
  */
 function signedInUser() {
@@ -50,17 +47,12 @@ function providerUrl(provider, path) {
 
 /**
  * @param {Provider} provider
- * @param {Work} work
+ * @param {string} draft The question in the box, which comes back with the token.
  */
-async function leaveToSignIn(provider, work) {
+async function leaveToSignIn(provider, draft) {
   /** @type {Trip} */
-  const trip = { verifier: randomSecret(), state: randomSecret(), user: signedInUser(), work };
-  try {
-    sessionStorage.setItem(TRIP_KEY, JSON.stringify(trip));
-  } catch {
-    // A long conversation can pass the storage quota; the typed question still fits.
-    sessionStorage.setItem(TRIP_KEY, JSON.stringify({ ...trip, work: { ...work, exchanges: [] } }));
-  }
+  const trip = { verifier: randomSecret(), state: randomSecret(), draft };
+  sessionStorage.setItem(TRIP_KEY, JSON.stringify(trip));
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(trip.verifier));
   const query = new URLSearchParams({
     response_type: "code",
@@ -75,25 +67,23 @@ async function leaveToSignIn(provider, work) {
 }
 
 /**
- * Takes up a trip that has come back. `failure` says why there is no token; with neither, no trip was under way.
+ * Takes up a trip that has come back. With no token and no failure, no trip was under way.
  * @param {Provider} provider
- * @returns {Promise<{work: Work, failure?: string}>}
+ * @returns {Promise<{draft: string, hasFailed: boolean}>}
  */
 async function finishSignIn(provider) {
   const query = new URLSearchParams(location.search);
   /** @type {Trip | null} */
   const trip = JSON.parse(sessionStorage.getItem(TRIP_KEY) ?? "null");
   sessionStorage.removeItem(TRIP_KEY);
-  const work = { draft: trip?.work.draft ?? "", exchanges: [] };
-  if (!query.has("code") && !query.has("error")) return { work };
+  const draft = trip?.draft ?? "";
+  if (!query.has("code") && !query.has("error")) return { draft, hasFailed: false };
 
   // A code works once, so it must not stay in the address for a reload or a bookmark.
   history.replaceState(null, "", pageBase);
-  const failed = (detail = "") => ({ work, failure: `${words.signInFailed} ${detail}`.trim() });
-  // Without the state, anyone could have made this link: neither its code nor its error text is used.
-  if (!trip || query.get("state") !== trip.state) return failed();
   const grant = query.get("code");
-  if (!grant) return failed(query.get("error_description") ?? query.get("error") ?? "");
+  // Without the state, anyone could have made this link.
+  if (!trip || query.get("state") !== trip.state || !grant) return { draft, hasFailed: true };
 
   const body = new URLSearchParams({
     grant_type: "authorization_code",
@@ -104,15 +94,14 @@ async function finishSignIn(provider) {
   });
   const tokens = await fetch(providerUrl(provider, "/oauth2/token"), { method: "POST", body })
     .then((response) => response.json())
-    .catch(() => ({ error: words.unreachable }));
-  if (!tokens.id_token) return failed(tokens.error);
-  idToken = tokens.id_token;
-  // Someone else may have a narrower scope, and must not get the last person's rows.
-  return { work: signedInUser() === trip.user ? trip.work : work };
+    .catch(() => ({}));
+  idToken = tokens.id_token ?? null;
+  signedInAt = Date.now();
+  return { draft, hasFailed: idToken === null };
 }
 
 /** @param {Provider} provider */
-function signOut(provider) {
+function leaveToSignOut(provider) {
   idToken = null;
   const query = new URLSearchParams({ client_id: provider.clientId, logout_uri: pageBase });
   location.replace(providerUrl(provider, `/logout?${query}`));
