@@ -6,7 +6,7 @@ from statistics import correlation
 import pytest
 from playwright.sync_api import Locator, Page, expect
 
-from browsing import BY_DAY, BY_STATUS, column, day, download, last_days, show
+from browsing import BY_DAY, BY_STATUS, Shop, Visit, column, day, download, last_days, show
 from conftest import ScriptedClaude
 
 pytest_plugins = ["browsing"]
@@ -24,6 +24,17 @@ def test_days_are_a_line_whose_figure_can_be_chosen(page: Page, claude: Scripted
     card.get_by_role("button", name="Revenue").press("Enter")
     card.get_by_role("img", name="Chart of revenue by").locator(".dot").last.hover()
     expect(card.locator(".readout")).to_have_text(f"Mon, Jan 4, 2027 {column(card, 3)[-1]}")
+
+
+@pytest.mark.parametrize("width", [320, 1280])
+def test_the_dates_under_a_line_never_overlap(visit: Visit, shop: Shop, claude: ScriptedClaude, width: int) -> None:
+    page = visit(shop(), locale="ja-JP", viewport={"width": width, "height": 700})
+    call = {"from": "2026-06-01", "to": "2026-12-31", "group_by": ["month"], "metrics": ["revenue"]}
+    labels = show(page, claude, "aggregate_orders", call).locator(".lines text[visibility=visible]")
+    expect(labels.last).to_have_text("2026年12月")
+    edges = labels.evaluate_all("all => all.map(one => one.getBoundingClientRect()).flatMap(b => [b.left, b.right])")
+    assert edges == sorted(edges)
+    assert (labels.count() == 7) == (width == 1280)
 
 
 def test_a_line_breaks_over_days_that_were_not_read(page: Page, claude: ScriptedClaude) -> None:

@@ -1,5 +1,5 @@
 // Which chart suits a result, and the frame around it. Floats place the marks; every value shown is the table's own text.
-// Positions are percentages, so a chart follows its width with no script and its text keeps its size.
+// Positions are percentages, so a chart follows its width without being drawn again, and its text keeps its size.
 /* exported planChart, chart, percent, extent, keyText, legendEntry, MOST_COLOURS */
 
 /**

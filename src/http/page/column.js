@@ -82,6 +82,14 @@ class Column {
   }
 
   /**
+   * For an axis.
+   * @param {Row} row
+   */
+  shortText(row) {
+    return this.period ? formatShortPeriod(this.period, this.value(row)) : this.text(row);
+  }
+
+  /**
    * @param {Row} row
    * @returns {Formatted}
    */

@@ -36,7 +36,7 @@ function heatMap({ across, down }, figure, rows, readout) {
   const positions = [...new Set(dated.map((row) => down.position(row)))].sort((a, b) => a - b);
   const lines = positions.flatMap((position) => {
     const own = dated.filter((row) => down.position(row) === position);
-    const label = down.period && formatShortPeriod(down.period, down.value(own[0] ?? []));
+    const label = down.shortText(own[0] ?? []);
     const rowAt = (/** @type {number} */ hour) =>
       own.find((row) => across.position(row) === hour && figure.magnitude(row) !== null);
     return [html("span", { class: "side" }, label), ...HOURS.map((hour) => cell(rowAt(hour)))];

@@ -7,6 +7,7 @@
 
 const MOST_DOTS = 45;
 const MOST_TIME_LABELS = 7;
+const LABEL_GAP_PIXELS = 12;
 
 /**
  * @param {Column} axis
@@ -40,8 +41,11 @@ function lineChart(axis, others, figure, rows, readout) {
     svg("g", { class: `series colour-${colour}` }, ...seriesMarks(one.points, scales, longestStep)),
   );
   const cursor = svg("g");
-  const plot = svg("svg", {}, ...grid, ...lines, ...timeLabels(axis, periods, scales), cursor);
+  const labels = timeLabels(axis, periods, scales);
+  const plot = svg("svg", {}, ...grid, ...lines, ...labels, cursor);
   const frame = html("div", { class: others.length ? "lines" : "lines single" }, plot);
+  frame.classList.toggle("dense", periods.length > MOST_DOTS);
+  new ResizeObserver(() => thinLabels(labels)).observe(frame);
 
   const legendValues = series.map(() => html("strong"));
   const follow = (/** @type {PointerEvent} */ event) => {
@@ -177,19 +181,34 @@ function nearestPoint(points, { x }, share) {
 }
 
 /**
- * Both ends, and some periods between them that have room. A narrow screen keeps only the one in the middle.
+ * Both ends, and periods at even steps between them.
  * @param {Column} axis
  * @param {Point[]} periods
  * @param {Scales} scales
  */
 function timeLabels(axis, periods, scales) {
-  const gaps = periods.length <= MOST_TIME_LABELS ? Math.max(1, periods.length - 1) : 4;
-  return Array.from({ length: gaps + 1 }, (_, i) => {
-    const { row, position } = nearestPoint(periods, scales, i / gaps);
-    const share = scales.x(position);
-    if (!axis.period || Math.abs(share - i / gaps) > 0.3 / gaps) return null;
-    const place = { 0: "first", [gaps / 2]: "middle", [gaps]: "last" }[i] ?? "between";
-    const text = formatShortPeriod(axis.period, axis.value(row));
-    return svg("text", { class: place, x: percent(share), y: "100%", dy: "1.7em" }, text);
+  const gaps = Math.max(1, Math.min(periods.length, MOST_TIME_LABELS) - 1);
+  const labelled = new Set(Array.from({ length: gaps + 1 }, (_, i) => nearestPoint(periods, scales, i / gaps)));
+  // Over more than a year, "Jan 1" could be either of two days.
+  const isLong = scales.x((periods[0]?.position ?? 0) + SPAN_MILLISECONDS.year) < 1;
+  return [...labelled].map(({ row, position }, i) => {
+    const hasYear = isLong && (axis.period === "day" || axis.period === "week");
+    const text = hasYear ? formatTime(String(axis.value(row))).text : axis.shortText(row);
+    const place = i === 0 ? "first" : i === labelled.size - 1 ? "last" : "between";
+    return svg("text", { class: place, x: percent(scales.x(position)), y: "100%", dy: "1.7em" }, text);
   });
+}
+
+/**
+ * Keeps both ends, and every label between, or every second or third, so that none touches the next.
+ * @param {SVGTextElement[]} labels
+ */
+function thinLabels(labels) {
+  const last = labels.length - 1;
+  for (let stride = 1; stride <= last; stride++) {
+    const kept = labels.filter((_, i) => i === last || (i % stride === 0 && i + stride <= last));
+    for (const label of labels) label.setAttribute("visibility", kept.includes(label) ? "visible" : "hidden");
+    const boxes = kept.map((label) => label.getBoundingClientRect());
+    if (boxes.every((box, i) => box.left >= (boxes[i - 1]?.right ?? -Infinity) + LABEL_GAP_PIXELS)) return;
+  }
 }
