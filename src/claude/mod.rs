@@ -2,6 +2,7 @@
 
 mod allowance;
 mod auth;
+mod bedrock;
 mod fault;
 mod prompt;
 mod secret;
@@ -74,28 +75,32 @@ struct Retries {
 }
 
 impl Endpoint {
-    fn of(provider: Provider, aws: &SdkConfig) -> Self {
-        let region = aws.region().map_or("us-east-1", |region| region.as_ref());
-        match provider {
-            Provider::Anthropic => Self {
-                base_url: "https://api.anthropic.com".into(),
+    fn of(settings: &Settings, aws: &SdkConfig) -> Result<Self, String> {
+        let base_url = settings.base_url.as_deref();
+        match settings.provider {
+            Provider::Anthropic => Ok(Self {
+                base_url: base_url.unwrap_or("https://api.anthropic.com").into(),
                 version: "2026-10-21",
                 model_prefix: "",
-            },
-            Provider::Bedrock => Self {
-                base_url: format!("https://bedrock-runtime.{region}.amazonaws.com/anthropic"),
-                // Bedrock takes the newer version only for newer models, and it adds nothing that we use.
-                version: "2023-06-01",
-                model_prefix: "global.anthropic.",
-            },
+            }),
+            Provider::Bedrock => {
+                bedrock::check_model(&settings.model)?;
+                let region = aws.region().map_or("us-east-1", |region| region.as_ref());
+                let host = format!("https://bedrock-runtime.{region}.amazonaws.com");
+                Ok(Self {
+                    base_url: bedrock::messages_base(base_url.unwrap_or(&host)),
+                    // The newer version adds nothing that we use.
+                    version: "2023-06-01",
+                    model_prefix: "global.anthropic.",
+                })
+            }
         }
     }
 }
 
 impl Claude {
-    pub fn new(settings: &Settings, aws: &SdkConfig, net: Net) -> Self {
-        let endpoint = Endpoint::of(settings.provider, aws);
-        let base_url = settings.base_url.as_ref().unwrap_or(&endpoint.base_url);
+    pub fn new(settings: &Settings, aws: &SdkConfig, net: Net) -> Result<Self, String> {
+        let endpoint = Endpoint::of(settings, aws)?;
         let model = if settings.model.starts_with("claude-") {
             format!("{}{}", endpoint.model_prefix, settings.model)
         } else {
@@ -107,15 +112,15 @@ impl Claude {
             Some(effort) if takes_effort => Some(json!({"effort": effort})),
             _ => None,
         };
-        Self {
+        Ok(Self {
             net,
             auth: Auth::new(settings, aws),
-            url: format!("{base_url}/v1/messages"),
+            url: format!("{}/v1/messages", endpoint.base_url),
             version: endpoint.version,
             workspace: settings.workspace.clone(),
             model,
             output_config,
-        }
+        })
     }
 
     /// Fetches the secret ahead of the first question, which reports any failure itself.

@@ -63,9 +63,10 @@ impl World {
     ) -> Self {
         let model = Arc::new(Model::default());
         let url = model.serve();
+        let bedrock_url = format!("{url}/bedrock");
         let urls = [
             ("ANTHROPIC_BASE_URL", url.as_str()),
-            ("ANTHROPIC_BEDROCK_BASE_URL", &url),
+            ("ANTHROPIC_BEDROCK_BASE_URL", &bedrock_url),
         ];
         Self::build(
             config,

@@ -134,7 +134,10 @@ impl Model {
                 .respond(headers, &body)
                 .map(axum::body::Body::from_stream)
         };
-        let routes = axum::Router::new().route("/v1/messages", axum::routing::post(answer));
+        let messages = axum::routing::post(answer);
+        let routes = axum::Router::new()
+            .route("/v1/messages", messages.clone())
+            .route("/bedrock/anthropic/v1/messages", messages);
         BACKGROUND.spawn(async {
             axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await
         });
