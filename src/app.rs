@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_config::{BehaviorVersion, SdkConfig};
 use futures::FutureExt;
+use futures::future::{join, join_all};
 use serde_json::Value as Json;
 
 use crate::agent::{Agent, Conversation, Progress, Reply, Request, Usage, system_prompt};
@@ -12,6 +13,7 @@ use crate::budget::Deadline;
 use crate::caller::Caller;
 use crate::catalog::Catalog;
 use crate::claude::{Claude, Prefix};
+use crate::copy::Copies;
 use crate::coverage::{Reason, Status};
 use crate::dynamo::Dynamo;
 use crate::error::{Code, Error};
@@ -58,6 +60,8 @@ pub struct App {
     pub catalog: Catalog,
     pub agent: Agent,
     pub tables: Tables,
+    /// For the sign-in service.
+    pub net: Net,
     pub log: Log,
     /// Questions that the page offers.
     pub samples: Vec<&'static str>,
@@ -76,7 +80,12 @@ impl App {
         let tools = Tools::new(&catalog, by_hand)?;
         let prefix = Prefix::new(&tools.specs, &system_prompt(&catalog))
             .map_err(|error| error.to_string())?;
-        let claude = Claude::new(&settings, &services.aws, services.net);
+        let claude = Claude::new(&settings, &services.aws, services.net.clone())?;
+        let copy_name = settings
+            .copy
+            .as_ref()
+            .filter(|_| !catalog.copy.tables.is_empty());
+        let copies = copy_name.map(|name| Copies::new(&services.tables, name));
         Ok(Self {
             agent: Agent {
                 claude,
@@ -87,7 +96,9 @@ impl App {
             tables: Tables {
                 dynamo: Dynamo::new(&services.tables),
                 surveys: Default::default(),
+                copies,
             },
+            net: services.net,
             settings,
             catalog,
             log,
@@ -133,12 +144,15 @@ impl App {
             conversation: Conversation::new(&self.agent, &session, request, progress),
             end: End::CallerLeft,
         };
-        // The connection opens while Claude thinks. It is dropped with the question, if it is that slow.
-        let warm_up = self
+        // The connection opens and the copies' state comes while Claude thinks. Both are dropped with the question, if
+        // they are that slow.
+        let copies = self
             .tables
-            .dynamo
-            .warm_up()
-            .then(|()| std::future::pending());
+            .copies
+            .iter()
+            .map(|copies| copies.published(&self.catalog));
+        let warm_up =
+            join(self.tables.dynamo.warm_up(), join_all(copies)).then(|_| std::future::pending());
         let outcome = tokio::select! {
             biased;
             outcome = contained(record.conversation.answer(&caller.request_id)) => outcome,
@@ -217,7 +231,7 @@ impl App {
         Deadline::within(caller.time_left(self.settings.limits.timeout))
     }
 
-    fn session_without_model<'a>(
+    pub fn session_without_model<'a>(
         &'a self,
         route: &str,
         caller: &'a Caller,
@@ -263,6 +277,7 @@ impl App {
             calls: call.map(std::slice::from_ref).unwrap_or_default(),
             usage: Usage {
                 read_units: Some(session.meter.used()),
+                scanned_bytes: session.scanned_bytes().map(Some),
                 ..Usage::default()
             },
             ..Entry::default()
@@ -319,6 +334,7 @@ impl Drop for AskRecord<'_> {
             // The log counts the units that a confined caller is not told of.
             usage: Usage {
                 read_units: Some(self.session.meter.used()),
+                scanned_bytes: self.session.scanned_bytes().map(Some),
                 ..conversation.usage()
             },
             model_request_ids: &conversation.allowance.request_ids,

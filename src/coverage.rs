@@ -29,6 +29,8 @@ pub struct Coverage {
     flaw: Option<Shortfall>,
     /// Stored values that were not of their field's type, by field.
     skipped: BTreeMap<String, u64>,
+    /// Some rows are from a copy that is older than the config allows.
+    is_stale: bool,
 }
 
 /// Why something is less than was asked for.
@@ -45,7 +47,9 @@ pub struct Shortfall {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     Limit(Limit),
+    ScanBudget,
     TableFault,
+    StaleCopy,
     StaleList,
     FutureRows,
     Expired,
@@ -82,6 +86,7 @@ impl Coverage {
             obstacle: None,
             flaw: None,
             skipped: BTreeMap::new(),
+            is_stale: false,
         }
     }
 
@@ -101,6 +106,37 @@ impl Coverage {
     /// Says that the places that were read hold every matching row.
     pub fn prove_reach(&mut self) {
         self.is_reach_proved = true;
+    }
+
+    pub fn is_by_day(&self) -> bool {
+        self.calendar.is_some()
+    }
+
+    /// Takes in what one source proved of the `days` that it was sent for. The reach stands only if each has proved its own.
+    pub fn add_part(&mut self, part: Self, days: &Days) {
+        let is_first = self.read.is_empty();
+        self.is_reach_proved = part.is_reach_proved && (is_first || self.is_reach_proved);
+        self.add_days(&part.only_days().map_or(days.clone(), |read| read.and(days)));
+        self.add_doubts(&part);
+        if let Some(obstacle) = part.obstacle {
+            self.blame(obstacle);
+        }
+    }
+
+    /// Takes on what is doubtful about rows that these figures rest on.
+    pub fn add_doubts(&mut self, other: &Self) {
+        for (field, count) in &other.skipped {
+            self.skip(field, *count);
+        }
+        self.is_stale |= other.is_stale;
+    }
+
+    pub fn mark_stale(&mut self) {
+        self.is_stale = true;
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
     }
 
     /// Says that `asked` was needed, although the source was sent only for the days among them that are `kept`.
@@ -160,14 +196,21 @@ impl Coverage {
         }
     }
 
-    /// Why the result cannot be exported. Skipped values are no bar, since the file itself lists them.
+    /// Why the result cannot be exported. Skipped values and an old copy are no bar, since the file itself says so.
     pub fn bar_to_export(&self) -> Option<Shortfall> {
         self.missing_rows().or_else(|| self.flaw.clone())
     }
 
     /// Why the result is not complete; `None` if it is.
     pub fn shortfall(&self) -> Option<Shortfall> {
+        let stale = || {
+            Shortfall::new(
+                Reason::StaleCopy,
+                "The copy that some days came from is too old, so later changes to their rows are missing.",
+            )
+        };
         self.bar_to_export()
+            .or_else(|| self.is_stale.then(stale))
             .or_else(|| (!self.skipped.is_empty()).then(|| Reason::SkippedValues.into()))
     }
 }
@@ -216,7 +259,9 @@ impl Reason {
             Self::Limit(Limit::Turns) => "max_turns",
             Self::Limit(Limit::Tokens) => "max_tokens",
             Self::Limit(Limit::ReadUnits) => "max_read_units",
+            Self::ScanBudget => "max_scanned_bytes",
             Self::TableFault => "table_fault",
+            Self::StaleCopy => "stale_copy",
             Self::StaleList => "stale_list",
             Self::SkippedValues => "skipped_values",
             Self::FutureRows => "future_rows",

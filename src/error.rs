@@ -6,6 +6,7 @@ use serde_json::json;
 pub enum Code {
     BadRequest,
     BadCall,
+    Unauthorized,
     Forbidden,
     NotFound,
     MethodNotAllowed,
@@ -16,15 +17,17 @@ pub enum Code {
     Internal,
     ModelFailed,
     TableFailed,
+    SignInFailed,
     ModelUnavailable,
     Timeout,
 }
 
 impl Code {
     /// Each code with its name and HTTP status. A code finds its row by position, so the rows must keep the enum's order.
-    pub const ALL: [(Self, &str, u16); 14] = [
+    pub const ALL: [(Self, &str, u16); 16] = [
         (Self::BadRequest, "bad_request", 400),
         (Self::BadCall, "bad_call", 400),
+        (Self::Unauthorized, "unauthorized", 401),
         (Self::Forbidden, "forbidden", 403),
         (Self::NotFound, "not_found", 404),
         (Self::MethodNotAllowed, "method_not_allowed", 405),
@@ -35,6 +38,7 @@ impl Code {
         (Self::Internal, "internal", 500),
         (Self::ModelFailed, "model_failed", 502),
         (Self::TableFailed, "table_failed", 502),
+        (Self::SignInFailed, "sign_in_failed", 502),
         (Self::ModelUnavailable, "model_unavailable", 503),
         (Self::Timeout, "timeout", 504),
     ];

@@ -12,6 +12,9 @@ use crate::expr::EvalError;
 pub enum Failure {
     /// The call should be written otherwise. The text tells Claude how.
     Input(String),
+    /// The same, because no key or index bounds its read of the live table.
+    #[doc(hidden)]
+    Unbounded(String),
     /// The call is right, but needs more memory than a question has. The text says what to try.
     TooBig(String),
     /// The work stopped with nothing fit to show, which makes the reply partial.
@@ -33,7 +36,9 @@ impl Failure {
     /// Tells "your input was wrong" from "the table failed", since Claude should retry only the first.
     pub(crate) fn explain(&self) -> String {
         match self {
-            Self::Input(problem) => format!("Your input was wrong. {problem}"),
+            Self::Input(problem) | Self::Unbounded(problem) => {
+                format!("Your input was wrong. {problem}")
+            }
             Self::TooBig(advice) => advice.clone(),
             Self::Stopped { shortfall, advice } => {
                 format!("{} {advice}", shortfall.explain()).trim().into()
@@ -72,11 +77,11 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let message = failure.explain();
         match failure {
-            Failure::Input(_) => Code::BadCall.with(message),
+            Failure::Input(_) | Failure::Unbounded(_) => Code::BadCall.with(message),
             Failure::TooBig(_) => Code::OverBudget.with(message),
             Failure::Stopped { shortfall, .. } => {
                 let code = match shortfall.reason {
-                    Reason::Limit(_) => Code::OverBudget,
+                    Reason::Limit(_) | Reason::ScanBudget => Code::OverBudget,
                     _ => Code::TableFailed,
                 };
                 Self {

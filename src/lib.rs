@@ -34,8 +34,13 @@ pub(crate) mod settings;
 // One call.
 pub mod tools;
 
-// Above the source, and the source that is the live table. Neither knows the other.
+// Above the source, and the source that joins the live table and its copy. Neither knows the other.
 pub mod execute;
+pub(crate) mod sources;
+pub(crate) mod sync;
+
+pub(crate) mod copy;
+
 pub(crate) mod live;
 
 pub mod dynamo;

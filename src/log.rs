@@ -73,7 +73,14 @@ impl Entry<'_> {
             .calls
             .iter()
             .filter_map(|call| call.shortfall()?.detail);
-        let mut details: Vec<String> = of_error.into_iter().chain(of_calls).collect();
+        let tables = self.calls.iter().filter_map(Evidence::table);
+        let reports = tables.flat_map(|table| table.report.with_all_inner());
+        let of_copies = reports.filter_map(|report| report.copy_fault.clone());
+        let mut details: Vec<String> = of_error
+            .into_iter()
+            .chain(of_calls)
+            .chain(of_copies)
+            .collect();
         details.dedup();
         details
     }
@@ -110,14 +117,7 @@ impl Entry<'_> {
     }
 
     fn to_json(&self, function_name: Option<&str>, caller: &Caller) -> Json {
-        let now = jiff::Timestamp::now();
-        let metrics = self.metrics(caller);
-        let declared: Json = metrics
-            .iter()
-            .map(|metric| json!({"Name": metric.name, "Unit": metric.unit}))
-            .collect();
-        let mut line = json!({
-            "timestamp": now,
+        let line = json!({
             "level": if self.is_error() { "ERROR" } else { "INFO" },
             "route": self.route,
             "request_id": caller.request_id,
@@ -132,17 +132,48 @@ impl Entry<'_> {
             "error": self.error.map(|error| error.body()["error"].take()),
             "details": self.details(),
             "usage": self.usage,
-            "FunctionName": function_name.unwrap_or("dynask"),
-            "_aws": {
-                "Timestamp": now.as_millisecond(),
-                "CloudWatchMetrics": [{"Namespace": "dynask", "Dimensions": [["FunctionName"]], "Metrics": declared}],
-            },
         });
-        for metric in metrics {
-            line[metric.name] = metric.value;
-        }
-        line
+        with_metrics(line, function_name, &self.metrics(caller))
     }
+}
+
+/// The line that ends a run of the sync. `behind` is the number of copies that are absent or too old.
+pub fn of_sync(
+    function_name: Option<&str>,
+    outcome: &Json,
+    faults: &[String],
+    behind: usize,
+) -> Json {
+    let line = json!({
+        "level": if faults.is_empty() { "INFO" } else { "ERROR" },
+        "route": "sync",
+        "copies": outcome["copies"],
+        "details": faults,
+    });
+    let metric = Metric {
+        name: "CopiesBehind",
+        unit: "Count",
+        value: behind.into(),
+    };
+    with_metrics(line, function_name, &[metric])
+}
+
+/// Adds the time, and the metrics in the form that CloudWatch picks out of a log.
+fn with_metrics(mut line: Json, function_name: Option<&str>, metrics: &[Metric]) -> Json {
+    let now = jiff::Timestamp::now();
+    let declared = metrics
+        .iter()
+        .map(|metric| json!({"Name": metric.name, "Unit": metric.unit}));
+    line["timestamp"] = json!(now);
+    line["FunctionName"] = function_name.unwrap_or("dynask").into();
+    line["_aws"] = json!({
+        "Timestamp": now.as_millisecond(),
+        "CloudWatchMetrics": [{"Namespace": "dynask", "Dimensions": [["FunctionName"]], "Metrics": Json::from_iter(declared)}],
+    });
+    for metric in metrics {
+        line[metric.name] = metric.value.clone();
+    }
+    line
 }
 
 fn call_json(call: &Evidence) -> Json {

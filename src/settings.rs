@@ -1,6 +1,6 @@
 //! The deployment's variables. This is the only reader of the environment, but for the AWS SDK's own `AWS_*`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::bind;
@@ -9,7 +9,8 @@ use crate::catalog::Catalog;
 
 /// The config of the demo shop.
 pub const SAMPLE_CONFIG: &str = include_str!("../examples/shop.toml");
-const COMPILED_CONFIG: &str = include_str!(concat!("../", env!("DYNASK_COMPILED_CONFIG")));
+/// The config that is used where none is named, in the current folder.
+pub const OWN_CONFIG: &str = "dynask.toml";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Provider {
@@ -38,6 +39,10 @@ pub struct Settings {
     pub config: Option<PathBuf>,
     /// Each pair is a table's name in the config, and its name in this deployment.
     pub tables: Vec<(String, String)>,
+    /// What the bucket, the workgroups and the database of the copies are named after.
+    pub copy: Option<String>,
+    /// This function keeps the copies, and answers no questions.
+    pub is_sync: bool,
     pub demo: bool,
     pub limits: Limits,
     pub sign_in: Option<SignIn>,
@@ -56,7 +61,13 @@ pub fn runs_concurrently() -> bool {
 
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
-        Self::read(|name| std::env::var(name).ok())
+        let mut settings = Self::read(|name| std::env::var(name).ok())?;
+        // A deployed function must not fall back on the sample's config, which would read real tables with no scope.
+        let is_deployed = std::env::var_os("LAMBDA_TASK_ROOT").is_some();
+        if settings.config.is_none() && (is_deployed || Path::new(OWN_CONFIG).exists()) {
+            settings.config = Some(OWN_CONFIG.into());
+        }
+        Ok(settings)
     }
 
     /// An empty variable counts as unset, since a template cannot easily leave one out.
@@ -75,7 +86,6 @@ impl Settings {
             Provider::Bedrock => None,
         };
         let tables = read_renames(&variables)?;
-        let demo = variables.one_of("DYNASK_DEMO", "0", &["0", "1", "false", "true"])?;
         Ok(Self {
             provider,
             api_key: variables.text("ANTHROPIC_API_KEY"),
@@ -88,7 +98,9 @@ impl Settings {
             effort,
             config: variables.text("DYNASK_CONFIG").map(PathBuf::from),
             tables,
-            demo: demo == "1" || demo == "true",
+            copy: variables.text("DYNASK_COPY"),
+            is_sync: variables.flag("DYNASK_SYNC")?,
+            demo: variables.flag("DYNASK_DEMO")?,
             limits,
             sign_in,
             function_name: variables.text("AWS_LAMBDA_FUNCTION_NAME"),
@@ -108,7 +120,7 @@ impl Settings {
             return load(SAMPLE_CONFIG, "examples/shop.toml");
         }
         let mut catalog = match &self.config {
-            None => load(COMPILED_CONFIG, env!("DYNASK_COMPILED_CONFIG"))?,
+            None => load(SAMPLE_CONFIG, "examples/shop.toml")?,
             Some(path) => {
                 let name = path.display().to_string();
                 let text = std::fs::read_to_string(path).map_err(|error| {
@@ -140,6 +152,16 @@ fn read_limits(variables: &Variables) -> Result<Limits, String> {
     // A function is made larger for its CPU too, so that alone does not let a question take more.
     let most_megabytes =
         variables.number("DYNASK_MAX_MEGABYTES", DEFAULT_FUNCTION_MEGABYTES, 1.0)?;
+    let scanned_megabytes = variables.number(
+        "DYNASK_MAX_SCAN_MEGABYTES",
+        default.scanned_bytes as f64 / 1e6,
+        0.0,
+    )?;
+    let live_seconds = variables.number(
+        "DYNASK_COPY_LIVE_SECONDS",
+        default.live_time.as_secs_f64(),
+        0.0,
+    )?;
     Ok(Limits {
         timeout: variables.seconds("DYNASK_TIMEOUT_SECONDS", default.timeout)?,
         gateway: variables.seconds("DYNASK_GATEWAY_SECONDS", default.gateway)?,
@@ -152,6 +174,8 @@ fn read_limits(variables: &Variables) -> Result<Limits, String> {
             0.5,
         )?,
         memory_bytes: budget::question_bytes(most_megabytes.min(megabytes / questions_at_once)),
+        scanned_bytes: (scanned_megabytes * 1e6) as u64,
+        live_time: Duration::from_secs_f64(live_seconds),
     })
 }
 
@@ -234,6 +258,11 @@ impl Variables<'_> {
             ));
         }
         Ok(value)
+    }
+
+    fn flag(&self, name: &str) -> Result<bool, String> {
+        let word = self.one_of(name, "0", &["0", "1", "false", "true"])?;
+        Ok(word == "1" || word == "true")
     }
 
     fn number(&self, name: &str, default: f64, least: f64) -> Result<f64, String> {

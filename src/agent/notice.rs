@@ -41,6 +41,7 @@ impl Language {
 pub fn write(
     reason: Option<&Reason>,
     short: &[&Evidence],
+    all: &[Evidence],
     unverified: &[String],
     language: Language,
 ) -> Option<String> {
@@ -88,6 +89,23 @@ pub fn write(
             format!("未検証：{figures} は検索結果で確認できません。"),
         ));
     }
+    for table in all.iter().filter_map(Evidence::table) {
+        for copy in table
+            .report
+            .with_all_inner()
+            .into_iter()
+            .filter_map(|report| report.copy.as_ref())
+        {
+            let as_of = table
+                .zone
+                .to_datetime(copy.as_of)
+                .strftime("%Y-%m-%d %H:%M");
+            sentences.push(format!(
+                "Figures for {} are as of {as_of}.",
+                ranges(&copy.days)
+            ));
+        }
+    }
     sentences.dedup();
     (!sentences.is_empty()).then(|| format!("[{}]", sentences.join(" ")))
 }
@@ -111,6 +129,14 @@ fn cause(reason: &Reason, language: Language) -> &'static str {
         Reason::TableFault => say(
             "some data could not be read",
             "一部のデータを読み取れませんでした",
+        ),
+        Reason::ScanBudget => say(
+            "the limit on reads was reached",
+            "読み取りの上限に達しました",
+        ),
+        Reason::StaleCopy => say(
+            "recent changes to older rows are missing",
+            "過去のデータへの最近の変更が反映されていません",
         ),
         Reason::StaleList => say(
             "the table has partitions that the config does not list",

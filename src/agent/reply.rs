@@ -18,6 +18,9 @@ pub struct Usage {
     pub tokens: Tokens,
     /// `None` for a caller who is confined to a scope.
     pub read_units: Option<f64>,
+    /// Absent where no table has a copy, and null for such a caller.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scanned_bytes: Option<Option<u64>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,10 +48,15 @@ struct Draft {
 
 impl Conversation<'_> {
     pub fn usage(&self) -> Usage {
+        let may_know = !self.session.access.is_confined();
         Usage {
             model_calls: self.turns,
             tokens: self.allowance.spent(),
-            read_units: (!self.session.access.is_confined()).then(|| self.session.meter.used()),
+            read_units: may_know.then(|| self.session.meter.used()),
+            scanned_bytes: self
+                .session
+                .scanned_bytes()
+                .map(|bytes| may_know.then_some(bytes)),
         }
     }
 
@@ -73,6 +81,7 @@ impl Conversation<'_> {
         let notice = notice::write(
             reason.as_ref(),
             &short,
+            &self.evidence,
             &unverified_figures,
             Language::of(&self.request.question),
         );

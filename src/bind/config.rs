@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::Binder;
 use crate::catalog::{Catalog, ConfigError, Dataset, Definition, Formula};
+use crate::expr::{Checked, Expr};
 
 /// Checks every expression in the config, so that none fails in the middle of a question.
 pub fn check_config(catalog: &Catalog) -> Result<(), ConfigError> {
@@ -45,4 +46,22 @@ fn error_at(formula: &Formula, message: String) -> ConfigError {
         line: formula.line,
         message,
     }
+}
+
+/// The expression of each field that a link to the dataset offers. One that is computed from a further link is null: it is
+/// never asked for, since the binder works it out through the chain.
+pub fn linkable_fields(catalog: &Catalog, dataset: &Dataset, now: Timestamp) -> Checked<Vec<Expr>> {
+    let mut fields = Vec::new();
+    for (name, _) in dataset.linkable_fields() {
+        let field = Binder::new(catalog, dataset, now).field(name)?.expr;
+        let is_of_the_row_alone = field
+            .columns()
+            .all(|column| dataset.columns[column].stored().is_some());
+        fields.push(if is_of_the_row_alone {
+            field
+        } else {
+            Expr::NULL
+        });
+    }
+    Ok(fields)
 }

@@ -35,7 +35,7 @@ mod windows;
 use jiff::Timestamp;
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-pub use config::check_config;
+pub use config::{check_config, linkable_fields};
 pub use outputs::ListColumns;
 pub use stage::{LimitByText, StageText};
 

@@ -225,6 +225,7 @@ impl<'a> Binder<'a> {
             .limit
             .filter(|limit| !select.order_by.is_empty() || *limit == 0);
         let grouping = Grouping {
+            only_gives_keys: false,
             dataset: self.dataset.id,
             filter: Expr::all(conditions.own),
             stage,

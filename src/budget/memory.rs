@@ -44,6 +44,10 @@ impl Memory {
 }
 
 impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// The bytes are counted even if they do not fit, since their owner may hold them already.
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> Result<(), Exhausted> {

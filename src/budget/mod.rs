@@ -31,6 +31,10 @@ pub(crate) struct Limits {
     pub read_units: f64,
     pub read_units_per_second: f64,
     pub memory_bytes: usize,
+    /// Of the copies, in Athena.
+    pub scanned_bytes: u64,
+    /// A call that the live table could answer in this time does not go to the copy.
+    pub live_time: Duration,
 }
 
 impl Default for Limits {
@@ -43,6 +47,8 @@ impl Default for Limits {
             read_units: 50_000.0,
             read_units_per_second: 3000.0,
             memory_bytes: question_bytes(DEFAULT_FUNCTION_MEGABYTES),
+            scanned_bytes: 10_000_000_000,
+            live_time: Duration::from_secs(2),
         }
     }
 }

@@ -17,7 +17,16 @@ pub struct File {
     pub timezone: Text,
     pub notes: Option<String>,
     pub week_starts: Option<Text>,
+    #[serde(default)]
+    pub copy: Copy,
     pub datasets: IndexMap<Text, Dataset>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Copy {
+    pub tables: Vec<Text>,
+    pub max_age_hours: Option<std::num::NonZeroU16>,
 }
 
 #[derive(Deserialize)]

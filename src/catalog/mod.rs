@@ -13,9 +13,9 @@ mod stored;
 mod template;
 mod time_id;
 
-use jiff::Timestamp;
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 #[cfg(feature = "cli")]
 pub use amount::AmountFormat;
@@ -44,8 +44,22 @@ pub struct Catalog {
     pub notes: Option<String>,
     pub week_start: Weekday,
     pub datasets: Vec<Dataset>,
+    pub copy: CopyRules,
     /// One for each dataset. Nested lines have a copy of their parent's.
     storages: Vec<Storage>,
+}
+
+/// Which tables have a copy in Athena, and how old one may be.
+#[derive(Debug)]
+pub struct CopyRules {
+    pub tables: Vec<String>,
+    max_age: SignedDuration,
+}
+
+impl CopyRules {
+    pub fn is_stale(&self, as_of: Timestamp, now: Timestamp) -> bool {
+        now.duration_since(as_of) > self.max_age
+    }
 }
 
 impl Catalog {
@@ -60,6 +74,10 @@ impl Catalog {
 
     pub fn storage(&self, dataset: &Dataset) -> &Storage {
         &self.storages[dataset.id]
+    }
+
+    pub fn is_copied(&self, dataset: &Dataset) -> bool {
+        self.copy.tables.contains(&self.storage(dataset).table)
     }
 
     pub fn parent(&self, dataset: &Dataset) -> Option<&Dataset> {
@@ -110,9 +128,10 @@ impl Catalog {
                 "DYNASK_TABLES names {unknown}, no table of the config. {choices}"
             ));
         }
-        for storage in &mut self.storages {
-            if let Some((_, to)) = renames.iter().find(|(from, _)| *from == storage.table) {
-                storage.table.clone_from(to);
+        let of_datasets = self.storages.iter_mut().map(|storage| &mut storage.table);
+        for table in of_datasets.chain(&mut self.copy.tables) {
+            if let Some((_, to)) = renames.iter().find(|(from, _)| from == table) {
+                table.clone_from(to);
             }
         }
         Ok(())

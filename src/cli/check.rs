@@ -2,12 +2,14 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::audit::{Audit, Auditor, Example, Probe};
+use super::deploy::{self, Account};
+use super::outgrown::{self, Advice};
 use super::sample::{self, Table};
 use super::terminal::{harmless, print};
 use crate::app::App;
@@ -16,6 +18,7 @@ use crate::catalog::Dataset;
 use crate::claude::{Allowance, Prompt};
 use crate::dynamo::{Cursor, Layout, Reader, Stop};
 use crate::plan::MAX_PARTITIONS;
+use crate::settings::Settings;
 
 const SAMPLE_UNITS: f64 = 500.0;
 
@@ -35,6 +38,14 @@ impl Report {
     }
 }
 
+/// What `sam build` runs before it packs the config.
+pub fn run_offline(settings: &Settings) -> Result<ExitCode> {
+    let catalog = settings.catalog().map_err(Error::msg)?;
+    Report::default().fine("config: it loads, and was not held against the tables");
+    deploy::print_command(settings, &catalog, &Account::default());
+    Ok(ExitCode::SUCCESS)
+}
+
 pub async fn run(app: &App) -> Result<ExitCode> {
     let mut report = Report::default();
     let catalog = &app.catalog;
@@ -51,6 +62,12 @@ pub async fn run(app: &App) -> Result<ExitCode> {
                 continue;
             }
         };
+        match outgrown::advice(app, name, &table).await {
+            Some(Advice::Fine(text)) => report.fine(&text),
+            Some(Advice::Hint(text)) => print(&harmless(&format!("hint  {text}\n"))),
+            Some(Advice::Fix(text)) => report.finding(&text),
+            None => {}
+        }
         let auditor = Auditor::new(catalog, &table, Timestamp::now());
         for dataset in catalog
             .datasets
@@ -68,6 +85,8 @@ pub async fn run(app: &App) -> Result<ExitCode> {
             error.detail.as_deref().unwrap_or_default()
         )),
     }
+    let account = Account::look_up(&app.tables.dynamo.client(), catalog).await;
+    deploy::print_command(&app.settings, catalog, &account);
     Ok(if report.findings == 0 {
         ExitCode::SUCCESS
     } else {
@@ -84,7 +103,9 @@ async fn report_on(app: &App, dataset: &Dataset, table: &Table, audit: Audit, re
     for probe in &audit.probes {
         findings.extend(fault_of(app, dataset, probe).await);
     }
-    if audit.date_refusal.is_some() && !dataset.is_lines() {
+    // The copy answers what the live table cannot.
+    let is_copied = app.catalog.is_copied(dataset);
+    if audit.date_refusal.is_some() && !dataset.is_lines() && !is_copied {
         findings.insert(format!(
             "No question by date alone can be answered. Add an index on the date, or set scan = true, which costs about \
              {:.0} read units a call. If keys are enough, delete date_field.",
@@ -94,7 +115,7 @@ async fn report_on(app: &App, dataset: &Dataset, table: &Table, audit: Audit, re
     if let Some(example) = audit
         .example
         .as_ref()
-        .filter(|example| example.units > budget)
+        .filter(|example| example.units > budget && !is_copied)
     {
         findings.insert(format!(
             "Even {} takes about {:.0} read units, and a question has {budget:.0}. Add an index that narrows it, or raise \

@@ -3,15 +3,18 @@
 mod ask;
 mod audit;
 mod check;
+mod deploy;
 mod eval;
 mod init;
+mod outgrown;
 mod sample;
 mod seed;
 mod serve;
+mod sync;
 mod terminal;
 mod tool;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -57,8 +60,14 @@ enum Command {
     Mcp,
     /// Print a config for existing tables. It only reads
     Init(init::Options),
-    /// Hold the config against the live tables, and try the model
-    Check,
+    /// Hold the config against the live tables, try the model, and print the command that deploys it
+    Check {
+        /// Check only the config's own text, with no call to AWS or Claude
+        #[arg(long)]
+        offline: bool,
+    },
+    /// Bring the tables' copies in Athena up to date
+    Sync,
     /// Fill the sample tables that the stack made
     Seed,
     /// Ask a file's questions of the real model, and score the answers
@@ -91,10 +100,7 @@ pub async fn run(by_hand: Vec<Box<dyn Tool>>) -> ExitCode {
 
 async fn dispatch(arguments: Arguments, by_hand: Vec<Box<dyn Tool>>) -> Result<ExitCode> {
     let mut settings = Settings::from_environment().map_err(Error::msg)?;
-    let own_config = Some(Path::new("dynask.toml"))
-        .filter(|path| path.exists())
-        .map(PathBuf::from);
-    settings.config = arguments.config.or(settings.config.take()).or(own_config);
+    settings.config = arguments.config.or(settings.config.take());
     settings.demo |= arguments.demo;
     let claims = Claims::from_iter(arguments.claims);
     let start = async |log| {
@@ -108,7 +114,9 @@ async fn dispatch(arguments: Arguments, by_hand: Vec<Box<dyn Tool>>) -> Result<E
         Command::Serve(options) => serve::run(start(Log::Stderr).await?, claims, options).await,
         Command::Mcp => mcp(start(Log::Stderr).await?, claims).await,
         Command::Init(options) => init::run(start_tables(&settings).await?, options).await,
-        Command::Check => check::run(&start(Log::Details).await?).await,
+        Command::Check { offline: true } => check::run_offline(&settings),
+        Command::Check { offline: false } => check::run(&start(Log::Details).await?).await,
+        Command::Sync => sync::run(&settings).await,
         Command::Seed => seed::run(start_tables(&settings).await?, &settings).await,
         Command::Eval(options) => eval::run(&start(Log::Details).await?, claims, options).await,
     }

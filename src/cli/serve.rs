@@ -72,6 +72,7 @@ async fn accept(request: axum::extract::Request, claims: Claims) -> Result<http:
         http: ::http::Request::from_parts(head, body),
         caller,
         sign_in: None,
+        connector: None,
     })
 }
 

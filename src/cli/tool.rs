@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::caller::Caller;
 use crate::error::Error;
 use crate::live::Prepared;
-use crate::query::{Claims, Query};
+use crate::query::Claims;
 use crate::tools::RowLimits;
 
 #[derive(clap::Args)]
@@ -31,7 +31,9 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
         .context(r#"The input must be JSON, such as '{"date": "2026-12-01"}'"#)?;
     let caller = Caller::new(claims);
     if options.explain {
-        print(&harmless(&explain(app, &options.name, &input, &caller)?));
+        print(&harmless(
+            &explain(app, &options.name, &input, &caller).await?,
+        ));
         return Ok(ExitCode::SUCCESS);
     }
     let evidence = app.call_tool(&options.name, &input, &caller).await?;
@@ -42,19 +44,25 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     Ok(exit_code(evidence.status()))
 }
 
-fn explain(app: &App, name: &str, input: &Json, caller: &Caller) -> Result<String, Error> {
-    let access = app.access(caller)?;
+async fn explain(app: &App, name: &str, input: &Json, caller: &Caller) -> Result<String, Error> {
+    let session = app.session_without_model("tool", caller)?;
     let query = app
         .agent
         .tools
-        .query(name, input, &access, RowLimits::RESULT)?;
-    let plan_of = |part: &Query| match Prepared::new(part) {
-        Err(_) if !part.inner.is_empty() => Ok(format!(
-            "{} is read by what its subqueries give, if that bounds it.\n",
-            part.dataset().name
-        )),
-        prepared => prepared.map(|prepared| prepared.to_string()),
-    };
-    let plans: Result<Vec<String>, _> = query.with_all_inner().into_iter().map(plan_of).collect();
-    Ok(plans?.join("\n"))
+        .query(name, input, &session.access, RowLimits::RESULT)?;
+    let mut plans = Vec::new();
+    for part in query.with_all_inner() {
+        let plan = match (session.source().explain(part).await, Prepared::new(part)) {
+            (Some(through_copy), _) => through_copy,
+            (_, Err(_)) if !part.inner.is_empty() => {
+                format!(
+                    "{} is read by what its subqueries give, if that bounds it.\n",
+                    part.dataset().name
+                )
+            }
+            (_, prepared) => prepared?.to_string(),
+        };
+        plans.push(plan);
+    }
+    Ok(plans.join("\n"))
 }

@@ -40,16 +40,25 @@ impl From<JiterError> for Malformed {
 impl Page {
     /// Reads the body of a Query, Scan or BatchGetItem.
     pub fn decode(body: &[u8], layout: &Layout, zone: &TimeZone) -> Result<Self, Malformed> {
-        let mut decoder = Decoder {
-            json: Jiter::new(body),
-            cells: Cells {
-                layout,
-                zone,
-                page: Self::default(),
-            },
-        };
+        let mut decoder = Decoder::new(body, layout, zone);
         decoder.response(body)?;
         Ok(decoder.cells.page)
+    }
+
+    /// Reads items that each stand alone as JSON, as in an export.
+    pub fn of_items(items: &[&[u8]], layout: &Layout, zone: &TimeZone) -> Result<Self, Malformed> {
+        let mut decoder = Decoder::new(b"", layout, zone);
+        for item in items {
+            decoder.json = Jiter::new(item);
+            decoder.item()?;
+        }
+        Ok(decoder.cells.page)
+    }
+
+    /// Says that the cells and lines that were added since the last item are one more.
+    pub fn end_item(&mut self) {
+        self.line_ends.push(self.lines.len());
+        self.count += 1;
     }
 
     /// About how much memory it holds.
@@ -92,7 +101,15 @@ struct Decoder<'a> {
     cells: Cells<'a>,
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
+    fn new(json: &'a [u8], layout: &'a Layout<'a>, zone: &'a TimeZone) -> Self {
+        let page = Page::default();
+        Self {
+            json: Jiter::new(json),
+            cells: Cells { layout, zone, page },
+        }
+    }
+
     fn response(&mut self, body: &[u8]) -> Result<(), Malformed> {
         let mut stated_count = None;
         let mut is_batch = false;
@@ -150,18 +167,24 @@ impl Decoder<'_> {
     }
 
     fn items(&mut self) -> Result<(), Malformed> {
-        let layout = self.cells.layout;
         let mut next = self.json.next_array()?;
         while next.is_some() {
-            let start = self.cells.add_item();
-            self.map(&layout.item, start)?;
-            let page = &mut self.cells.page;
-            if layout.lines_cell.is_some() {
-                page.line_ends.push(page.lines.len());
-            }
-            page.count += 1;
+            self.item()?;
             next = self.json.array_step()?;
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn item(&mut self) -> Result<(), Malformed> {
+        let layout = self.cells.layout;
+        let start = self.cells.add_item();
+        self.map(&layout.item, start)?;
+        let page = &mut self.cells.page;
+        if layout.lines_cell.is_some() {
+            page.line_ends.push(page.lines.len());
+        }
+        page.count += 1;
         Ok(())
     }
 

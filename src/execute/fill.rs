@@ -8,7 +8,7 @@ use super::buckets::Buckets;
 use super::lineage::Lineage;
 use crate::expr::{Comparison, Expr, Function, Slot, Stage};
 use crate::failure::Failure;
-use crate::partial::Groups;
+use crate::partial::{Groups, too_many_groups};
 use crate::query::Step;
 use crate::value::Value;
 
@@ -63,6 +63,8 @@ impl Finisher<'_> {
                 self.remarks.note("A period in which a group has no rows is absent for it. fill: true would add it.");
                 return Ok(Filled::No);
             }
+            // A group that was dropped would come back as an empty one.
+            _ if groups.passed_over().is_some() => return Err(too_many_groups()),
             Rule::FillForShow if !buckets.has_both_ends() => None,
             _ => buckets.list(groups, &self.workspace.stopwatch)?,
         };

@@ -4,7 +4,6 @@
 
 mod absent;
 mod buckets;
-mod choose;
 mod fill;
 mod given;
 mod lineage;
@@ -63,6 +62,7 @@ pub(crate) async fn run(
     };
     finisher.check_literals(literals).await?;
     for (inner, table) in query.inner.iter().zip(inner_tables) {
+        let Some(table) = table else { continue };
         finisher.take_on(&table);
         report
             .inner
@@ -109,9 +109,7 @@ fn expired(expiry: &Expiry) -> Shortfall {
 impl Finisher<'_> {
     /// What was skipped or left out in a subquery bears on the figures that rest on it.
     fn take_on(&mut self, inner: &Table) {
-        for (field, count) in inner.coverage.skipped() {
-            self.coverage.skip(field, *count);
-        }
+        self.coverage.add_doubts(&inner.coverage);
         let left_out: u64 = inner.remarks.left_out.values().sum();
         if left_out > 0 {
             *self.remarks.left_out.entry("subquery".into()).or_default() += left_out;
@@ -140,6 +138,7 @@ impl Finisher<'_> {
         Ok(Rows {
             values,
             count,
+            within_limit_by: None,
             room,
         })
     }

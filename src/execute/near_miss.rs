@@ -90,7 +90,7 @@ impl Finisher<'_> {
                 return Ok(());
             }
             // What is left of the filter bounds no read, so no other spelling can be asked for.
-            Err(Failure::Input(_)) => return Ok(()),
+            Err(Failure::Unbounded(_) | Failure::Input(_)) => return Ok(()),
             Err(failure) => return Err(failure),
         };
         if let Some(shortfall) = reading.coverage.missing_rows() {

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 
 use super::buckets::Buckets;
-use super::choose::choose;
 use super::fill::Filled;
 use super::lineage::Lineage;
 use super::table::Rows;
@@ -12,7 +11,7 @@ use super::{Finisher, absent, near_miss, window};
 use crate::coverage::{Reason, Shortfall};
 use crate::expr::{Expr, Function, Output, Place, Row, Slot, Stage, Verdict, Window};
 use crate::failure::Failure;
-use crate::partial::{Grid, Groups, Missing};
+use crate::partial::{Evaluator, Grid, Groups, Missing, choose};
 use crate::query::Step;
 use crate::value::{Value, bytes_of, date_of};
 
@@ -72,6 +71,7 @@ impl<'a> Finisher<'a> {
         let buckets = Buckets::of(stage, lineage, &self.coverage);
         let filled = self.fill(&mut groups, step, next, lineage, buckets.as_ref())?;
         self.note_left_out(stage, groups.missing());
+        let passed_over = groups.passed_over().unwrap_or(0);
         let mut grid = groups.finish(self.workspace)?;
         if let Some(buckets) = &buckets {
             self.note_clipped(buckets, lineage);
@@ -106,7 +106,7 @@ impl<'a> Finisher<'a> {
             absent::check(self, stage, next, &grid)?;
         }
 
-        let chosen = choose(self, &grid, step)?;
+        let chosen = choose(self.evaluator(), &grid, stage, step.limit)?;
         for (at, slot) in stage.slots.iter().enumerate() {
             if let Slot::Lookup { key, column } = slot
                 && !computed.contains(&at)
@@ -119,7 +119,8 @@ impl<'a> Finisher<'a> {
         }
         let mut rows = Rows {
             values: Vec::new(),
-            count: Some(chosen.count),
+            count: Some(chosen.count + passed_over),
+            within_limit_by: stage.limit_by.as_ref().map(|_| chosen.within_limit_by),
             room: self.workspace.memory.reservation(),
         };
         for &group in &chosen.groups {
@@ -162,7 +163,14 @@ impl<'a> Finisher<'a> {
     where
         'a: 'g,
     {
-        Row::new(self.query.zone(), &[], grid.row(group)).timed_by(&self.workspace.stopwatch)
+        self.evaluator().row(grid, group)
+    }
+
+    pub(super) fn evaluator(&self) -> Evaluator<'a> {
+        Evaluator {
+            zone: self.query.zone(),
+            workspace: self.workspace,
+        }
     }
 
     fn values_of(

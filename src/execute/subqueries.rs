@@ -1,7 +1,6 @@
 //! Runs a query's subqueries, side by side, and turns each one's groups into answers that outer rows can look up.
 
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures::future::try_join_all;
@@ -14,19 +13,34 @@ use crate::query::{InnerQuery, Query};
 use crate::source::Source;
 use crate::value::{Value, bytes_of};
 
-/// Gives each subquery's table, without its rows.
+/// Gives each subquery's table, without its rows; `None` for one that the source has no need of.
 pub async fn answer_all(
     query: &Query<'_>,
     source: &dyn Source,
     workspace: &Workspace,
-) -> Result<Vec<Table>, Failure> {
-    try_join_all(
-        query
-            .inner
-            .iter()
-            .map(|inner| answer(inner, source, workspace)),
-    )
-    .await
+) -> Result<Vec<Option<Table>>, Failure> {
+    let each = query
+        .inner
+        .iter()
+        .map(|inner| answer_if_needed(query, inner, source, workspace));
+    try_join_all(each).await
+}
+
+async fn answer_if_needed(
+    outer: &Query<'_>,
+    inner: &InnerQuery<'_>,
+    source: &dyn Source,
+    workspace: &Workspace,
+) -> Result<Option<Table>, Failure> {
+    if !inner.uses[0].grouping.only_gives_keys || source.needs_keys(outer, &inner.query).await {
+        return answer(inner, source, workspace).await.map(Some);
+    }
+    inner.answer_with(Answers {
+        by_tie: HashMap::default(),
+        otherwise: Answer::Value(Value::Bool(true)),
+        _room: workspace.memory.reservation(),
+    });
+    Ok(None)
 }
 
 async fn answer(
@@ -38,7 +52,7 @@ async fn answer(
     let mut table = Box::pin(super::run(&inner.query, source, workspace))
         .await
         .map_err(|failure| match failure {
-            Failure::Input(problem) => Failure::Input(format!(
+            Failure::Input(problem) | Failure::Unbounded(problem) => Failure::Input(format!(
                 "In the subquery on {dataset}, which only its own where bounds: {problem}"
             )),
             other => other,
@@ -85,7 +99,7 @@ async fn answer(
         ));
     }
 
-    let answers = Arc::new(Answers {
+    inner.answer_with(Answers {
         by_tie: by_tie
             .into_iter()
             .map(|(tie, gathering)| (tie, gathering.answer))
@@ -93,10 +107,6 @@ async fn answer(
         otherwise: of_no_rows(grouping, &inner.query, workspace)?,
         _room: room,
     });
-    inner
-        .uses
-        .iter()
-        .for_each(|subquery| subquery.answer_with(&answers));
     Ok(table)
 }
 

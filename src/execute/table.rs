@@ -18,6 +18,8 @@ pub struct Table {
     pub rows: Vec<Vec<Value>>,
     /// The rows or groups that matched, before `limit`. It is unknown where a list stopped reading early.
     pub count: Option<usize>,
+    /// How many of those a `limit_by` leaves, if there is one.
+    pub within_limit_by: Option<usize>,
     pub coverage: Coverage,
     pub report: ReadReport,
     pub remarks: Remarks,
@@ -56,6 +58,7 @@ pub struct Remarks {
 pub(super) struct Rows {
     pub values: Vec<Vec<Value>>,
     pub count: Option<usize>,
+    pub within_limit_by: Option<usize>,
     pub room: Reservation,
 }
 
@@ -71,6 +74,7 @@ impl Table {
             columns: query.outputs().iter().map(Column::from).collect(),
             rows: rows.values,
             count: rows.count,
+            within_limit_by: rows.within_limit_by,
             coverage,
             report,
             remarks,

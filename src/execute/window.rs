@@ -1,10 +1,9 @@
 //! Window functions over the groups.
 
 use super::Finisher;
-use super::choose::Evaluated;
 use crate::expr::{Accumulator, Aggregate, Expr, SortKey, Taken, Window, WindowFunction};
 use crate::failure::Failure;
-use crate::partial::Grid;
+use crate::partial::{Evaluated, Grid};
 use crate::value::Value;
 
 pub struct Outcome {
@@ -21,9 +20,14 @@ pub fn evaluate(
     is_flagged: impl Fn(&[Value]) -> bool,
 ) -> Result<Outcome, Failure> {
     let mut groups: Vec<usize> = (0..grid.count()).collect();
-    let partitions = Evaluated::new(finisher, &Vec::from_iter(&window.partition), grid, &groups)?;
+    let partitions = Evaluated::new(
+        finisher.evaluator(),
+        &Vec::from_iter(&window.partition),
+        grid,
+        &groups,
+    )?;
     let sort_keys: Vec<&Expr> = window.order.iter().map(|key| &key.expr).collect();
-    let sort_values = Evaluated::new(finisher, &sort_keys, grid, &groups)?;
+    let sort_values = Evaluated::new(finisher.evaluator(), &sort_keys, grid, &groups)?;
     finisher.workspace.stopwatch.spend(groups.len())?;
     groups.sort_unstable_by(|&a, &b| {
         (partitions.of(a).cmp(partitions.of(b)))

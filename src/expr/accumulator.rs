@@ -1,9 +1,10 @@
 //! The running state of one aggregate for one group. Its whole life is update, merge and finish.
 
-use bigdecimal::RoundingMode;
 use foldhash::HashSet;
 
-use super::{Aggregate, EvalError, Expr, Function, Row, SortKey, Verdict, require_short_text};
+use super::{
+    Aggregate, EvalError, Expr, Function, Row, SortKey, Verdict, ranked, require_short_text,
+};
 use crate::budget::Stopwatch;
 use crate::value::{Number, Overflow, Value, bytes_of};
 
@@ -22,6 +23,10 @@ pub enum Accumulator {
     Texts(Vec<Vec<Value>>),
     /// Any aggregate with `distinct`, which is worked out at the end. It is boxed to keep the common states small.
     Distinct(Box<HashSet<Value>>),
+    /// In the place of `Numbers` or `Values`: values, each with how often it occurs.
+    Tallies(Vec<(Value, i64)>),
+    /// The figure itself, of a group that can get no more rows.
+    Finished(Value),
 }
 
 /// Sums are exact, so the variance can be had from them without the loss that floats would suffer.
@@ -169,6 +174,38 @@ impl Accumulator {
         Ok(0)
     }
 
+    /// Adds a value that occurs `times`, and gives the bytes by which the state grew; `None` for a state that must be given
+    /// each occurrence.
+    pub fn add_repeated(
+        &mut self,
+        function: &Function,
+        value: &Value,
+        times: i64,
+    ) -> Result<Option<usize>, EvalError> {
+        let repeated = |number: &Number| number.times(&times.into());
+        let state = match (&mut *self, value) {
+            (Self::Texts(_), _) => return Ok(None),
+            (Self::Values(_), _) if *function == Function::Collect => return Ok(None),
+            (Self::Count(_), _) => Self::Count(times),
+            (Self::Sum { .. }, Value::Number(number)) => Self::Sum {
+                sum: repeated(number)?,
+                count: times,
+            },
+            (Self::Moments(_), Value::Number(number)) => Self::Moments(Box::new(Moments {
+                count: times,
+                sum: repeated(number)?,
+                squares: repeated(&number.times(number)?)?,
+            })),
+            (Self::Tallies(tallies), _) => {
+                tallies.push((value.clone(), times));
+                return Ok(Some(tally_bytes(value)));
+            }
+            (Self::Numbers(_) | Self::Values(_), _) => Self::Tallies(vec![(value.clone(), times)]),
+            _ => return self.add(function, value).map(Some),
+        };
+        self.merge(function, state).map(Some)
+    }
+
     /// Gives the bytes by which the state grew.
     pub fn merge(&mut self, function: &Function, other: Self) -> Result<usize, EvalError> {
         let mut bytes = 0;
@@ -205,10 +242,35 @@ impl Accumulator {
                     bytes += if seen.insert(value) { size } else { 0 };
                 }
             }
+            (Self::Tallies(tallies), more) => {
+                let more = more.into_tallies();
+                bytes = more.iter().map(|(value, _)| tally_bytes(value)).sum();
+                tallies.extend(more);
+            }
+            (_, more @ Self::Tallies(_)) => {
+                *self = Self::Tallies(std::mem::replace(self, Self::Count(0)).into_tallies());
+                bytes = self.merge(function, more)?;
+            }
+            (_, Self::Finished(figure)) => {
+                bytes = figure.heap_bytes();
+                *self = Self::Finished(figure);
+            }
             (_, Self::Extreme(value)) if !value.is_null() => bytes = self.add(function, &value)?,
             _ => {}
         }
         Ok(bytes)
+    }
+
+    fn into_tallies(self) -> Vec<(Value, i64)> {
+        match self {
+            Self::Tallies(tallies) => tallies,
+            Self::Numbers(numbers) => numbers
+                .into_iter()
+                .map(|number| (Value::Number(number), 1))
+                .collect(),
+            Self::Values(values) => values.into_iter().map(|value| (value, 1)).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn finish(self, aggregate: &Aggregate, stopwatch: &Stopwatch) -> Result<Value, EvalError> {
@@ -239,14 +301,20 @@ impl Accumulator {
                 .map_or(Value::Null, Value::Number),
             (Self::Sum { count: 0, .. }, _) if aggregate.is_null_if_empty => Value::Null,
             (Self::Sum { sum, .. }, _) => Value::Number(sum),
-            (Self::Extreme(best), _) => best,
+            (Self::Extreme(figure) | Self::Finished(figure), _) => figure,
             (Self::Numbers(numbers), Function::Percentile(fraction)) if !numbers.is_empty() => {
-                Value::Number(percentile(numbers, fraction)?)
+                Value::Number(ranked::percentile(numbers, fraction)?)
             }
             (Self::Texts(entries), Function::Join(separator)) => {
                 joined(entries, &aggregate.order, separator)?
             }
-            (Self::Values(values), function) => picked(values, function)?,
+            (Self::Values(mut values), Function::Collect) => {
+                values.sort_unstable();
+                Value::List(values.into())
+            }
+            (kept @ (Self::Values(_) | Self::Tallies(_)), function) => {
+                ranked::picked(kept.into_tallies(), function)?
+            }
             (
                 Self::Moments(moments),
                 &Function::Spread {
@@ -272,7 +340,12 @@ impl Accumulator {
             Self::Texts(texts) => texts.len(),
             Self::Distinct(seen) => seen.len(),
             Self::Values(values) => values.len(),
-            Self::Count(_) | Self::Sum { .. } | Self::Extreme(_) | Self::Moments(_) => 0,
+            Self::Tallies(tallies) => tallies.len(),
+            Self::Count(_)
+            | Self::Sum { .. }
+            | Self::Extreme(_)
+            | Self::Moments(_)
+            | Self::Finished(_) => 0,
         }
     }
 }
@@ -298,30 +371,8 @@ impl Moments {
     }
 }
 
-/// What a function that keeps its values makes of them.
-fn picked(mut values: Vec<Value>, function: &Function) -> Result<Value, Overflow> {
-    values.sort_unstable();
-    if let Function::Discrete {
-        descending: true, ..
-    }
-    | Function::Mode { descending: true } = function
-    {
-        values.reverse();
-    }
-    let chosen = match function {
-        Function::Discrete { fraction, .. } => {
-            let needed = fraction
-                .times(&(values.len() as i64).into())?
-                .rounded(0, RoundingMode::Ceiling)?;
-            values.get((needed.to_integer().unwrap_or(0) as usize).saturating_sub(1))
-        }
-        Function::Mode { .. } => values
-            .chunk_by(Value::eq)
-            .min_by_key(|run| std::cmp::Reverse(run.len()))
-            .map(|run| &run[0]),
-        _ => return Ok(Value::List(values.into())),
-    };
-    Ok(chosen.cloned().unwrap_or_default())
+fn tally_bytes(value: &Value) -> usize {
+    2 * size_of::<(Value, i64)>() + value.heap_bytes()
 }
 
 fn value_bytes(value: &Value) -> usize {
@@ -368,13 +419,4 @@ fn joined(
     });
     let texts: Vec<&str> = entries.iter().map(|entry| text_of(entry)).collect();
     Ok(Value::Text(texts.join(separator).into()))
-}
-
-/// The value at `fraction` of the way through, between its two neighbours.
-fn percentile(mut numbers: Vec<Number>, fraction: &Number) -> Result<Number, Overflow> {
-    let place = fraction.times(&(numbers.len() as i64 - 1).into())?;
-    let below = place.rounded(0, RoundingMode::Floor)?;
-    let (_, low, above) = numbers.select_nth_unstable(below.to_integer().unwrap_or(0) as usize);
-    let high = above.iter().min().unwrap_or(low);
-    low.plus(&high.minus(low)?.times(&place.minus(&below)?)?)
 }

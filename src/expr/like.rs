@@ -106,6 +106,21 @@ impl Pattern {
             .join(" ")
     }
 
+    /// As SQL writes it, with `escape` before each character that would otherwise be a wildcard.
+    pub fn written(&self, escape: char) -> String {
+        let mut text = String::new();
+        for (at, stretch) in self.stretches.iter().enumerate() {
+            text.extend((at > 0).then_some('%'));
+            for character in stretch.iter().map(Symbol::character) {
+                let is_special =
+                    character.is_some_and(|own| own == escape || own == '%' || own == '_');
+                text.extend(is_special.then_some(escape));
+                text.push(character.unwrap_or('_'));
+            }
+        }
+        text
+    }
+
     pub fn is_loose(&self) -> bool {
         self.letter_case == LetterCase::Ignored
     }

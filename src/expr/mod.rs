@@ -8,6 +8,7 @@ mod aggregate;
 mod eval;
 mod like;
 mod negation;
+mod ranked;
 mod row;
 mod stage;
 mod subquery;

@@ -19,6 +19,24 @@ impl Verdict {
     pub fn and(self, other: Self) -> Self {
         self.min(other)
     }
+
+    #[inline(always)]
+    pub fn of_all(conditions: &[&Expr], row: &Row) -> Result<Self, EvalError> {
+        let mut verdict = Self::Holds;
+        for condition in conditions {
+            verdict = match (verdict, condition.verdict(row)) {
+                // The row is dropped either way, so what cannot be worked out for it is no error.
+                (Self::LacksValue, Err(error)) if !matches!(error, EvalError::Exhausted(_)) => {
+                    Self::Fails
+                }
+                (_, next) => verdict.and(next?),
+            };
+            if verdict == Self::Fails {
+                break;
+            }
+        }
+        Ok(verdict)
+    }
 }
 
 impl Expr {

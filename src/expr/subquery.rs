@@ -31,6 +31,8 @@ pub struct Grouping {
     /// For each outer row.
     pub limit: Option<usize>,
     pub rows: Rows,
+    /// It holds for every row that meets the other conditions, and is there only so that rows can be read by key.
+    pub only_gives_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The routes, written once for Lambda and for `dynask serve`.
 
+mod connector;
 mod events;
 mod export;
 mod mcp;
@@ -10,6 +11,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use http::{HeaderValue, StatusCode};
+
+pub use connector::Connector;
 
 use crate::agent;
 use crate::app::App;
@@ -23,6 +26,8 @@ pub struct Request {
     pub caller: Caller,
     /// From the gateway's stage variables, where the template puts it.
     pub sign_in: Option<SignIn>,
+    /// Set for each request that came through the connector's gateway.
+    pub connector: Option<Connector>,
 }
 
 pub enum Body {
@@ -39,6 +44,8 @@ pub enum Route {
     AskStream,
     Export,
     Mcp,
+    ResourceMetadata,
+    ServerMetadata,
 }
 
 impl Route {
@@ -51,6 +58,9 @@ impl Route {
             "/ask/stream" => Some(Self::AskStream),
             "/export" => Some(Self::Export),
             "/mcp" => Some(Self::Mcp),
+            "/.well-known/oauth-protected-resource"
+            | "/.well-known/oauth-protected-resource/mcp" => Some(Self::ResourceMetadata),
+            "/.well-known/oauth-authorization-server" => Some(Self::ServerMetadata),
             _ => None,
         }
     }
@@ -61,7 +71,10 @@ impl Route {
     }
 
     fn method(self) -> &'static str {
-        if self == Self::Page { "GET" } else { "POST" }
+        match self {
+            Self::Page | Self::ResourceMetadata | Self::ServerMetadata => "GET",
+            _ => "POST",
+        }
     }
 }
 
@@ -94,9 +107,17 @@ async fn dispatch(
     check_audience(&request)?;
     let Request {
         http,
-        caller,
+        mut caller,
         sign_in,
+        connector,
     } = request;
+    if let Some(connector) = &connector {
+        match route {
+            Route::ResourceMetadata => return Ok(json(200, &connector.resource_metadata())),
+            Route::ServerMetadata => return Ok(json(200, &connector.server_metadata())),
+            _ => connector.identify(app, http.headers(), &mut caller).await?,
+        }
+    }
     match route {
         Route::Page => {
             let sign_in = sign_in.as_ref().or(app.settings.sign_in.as_ref());
@@ -109,6 +130,9 @@ async fn dispatch(
             // A caller whose claims give no access is refused here, with an HTTP status.
             app.access(&caller)?;
             mcp::respond(app, http, caller).await
+        }
+        Route::ResourceMetadata | Route::ServerMetadata => {
+            Err(Code::NotFound.with("Only the connector's address signs in with OAuth."))
         }
     }
 }
@@ -166,6 +190,10 @@ pub fn refusal(route: Option<Route>, error: &Error) -> Response {
         refusal
             .headers_mut()
             .insert("allow", HeaderValue::from_static(allowed));
+    }
+    if error.code == Code::Unauthorized {
+        let challenge = HeaderValue::from_static(r#"Bearer error="invalid_token""#);
+        refusal.headers_mut().insert("www-authenticate", challenge);
     }
     refusal
 }

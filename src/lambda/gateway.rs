@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::claims;
 use crate::caller::Caller;
 use crate::error::{Code, Error};
-use crate::http::Request;
+use crate::http::{Connector, Request};
 use crate::settings::SignIn;
 
 /// A request that seems older than this is a saved sample, or its time is in other units.
@@ -156,10 +156,11 @@ impl<'a> Event<'a> {
             http,
             caller,
             sign_in: self.sign_in(),
+            connector: self.connector(),
         })
     }
 
-    fn method(&self) -> &'a str {
+    pub fn method(&self) -> &'a str {
         let method = if self.is_v2() {
             &self.context()["http"]["method"]
         } else {
@@ -202,6 +203,15 @@ impl<'a> Event<'a> {
         Some(SignIn {
             url: variables["signInUrl"].as_str()?.to_string(),
             client_id: variables["signInClientId"].as_str()?.to_string(),
+        })
+    }
+
+    fn connector(&self) -> Option<Connector> {
+        let variables = &self.0["stageVariables"];
+        Some(Connector {
+            origin: variables["connectorOrigin"].as_str()?.to_string(),
+            sign_in_url: variables["signInUrl"].as_str()?.to_string(),
+            client_id: variables["connectorClientId"].as_str()?.to_string(),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod claims;
 mod gateway;
+mod sync;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -33,7 +34,11 @@ pub type Response = FunctionResponse<Json, BoxStream<'static, Result<Bytes, Infa
 pub type Started = Result<Arc<App>, Error>;
 
 pub async fn serve(by_hand: Vec<Box<dyn Tool>>) -> Result<(), lambda_runtime::Error> {
-    let started = start(by_hand).await;
+    let started = match Settings::from_environment() {
+        Ok(settings) if settings.is_sync => return Box::pin(sync::serve(settings)).await,
+        Ok(settings) => start(settings, by_hand).await,
+        Err(problem) => Err(Code::Misconfigured.with(problem)),
+    };
     if let Ok(app) = &started {
         app.agent.claude.prepare().await;
     }
@@ -45,9 +50,7 @@ pub async fn serve(by_hand: Vec<Box<dyn Tool>>) -> Result<(), lambda_runtime::Er
 }
 
 /// A config's error can quote the config, so HTTP callers are not given it.
-async fn start(by_hand: Vec<Box<dyn Tool>>) -> Started {
-    let settings =
-        Settings::from_environment().map_err(|problem| Code::Misconfigured.with(problem))?;
+async fn start(settings: Settings, by_hand: Vec<Box<dyn Tool>>) -> Started {
     let unusable = |problem| {
         Code::Misconfigured
             .with("The config, or a setting that names it or its tables, is broken. The log has the line and the fix.")
@@ -138,7 +141,7 @@ async fn through_gateway(
                 Err(error) => http::refusal(route, &error),
             }
         }
-        Err(error) => not_started(route, error),
+        Err(error) => not_started(route, event.method(), error),
     };
     if is_streamed {
         streamed(response)
@@ -147,9 +150,9 @@ async fn through_gateway(
     }
 }
 
-fn not_started(route: Option<Route>, error: &Error) -> http::Response {
-    // Anyone may fetch the page, so it does not give the reason.
-    if matches!(route, None | Some(Route::Page)) {
+fn not_started(route: Option<Route>, method: &str, error: &Error) -> http::Response {
+    // The gateway lets anyone make a GET, so those are not given the reason.
+    if route.is_none() || method == "GET" {
         let vague = Code::Misconfigured.with("The function could not start. Its log says why.");
         return http::refusal(route, &vague);
     }

@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use tokio::sync::Mutex;
 
 use super::{Break, LiveTables};
-use crate::bind::Binder;
+use crate::bind;
 use crate::budget::{Exhausted, Memory, Reservation};
-use crate::catalog::{Dataset, DatasetId, Storage};
+use crate::catalog::{DatasetId, Storage};
 use crate::dynamo::{Cursor, Layout, Page, Stop};
 use crate::expr::{EvalError, Expr, Row};
 use crate::failure::Failure;
@@ -131,7 +131,8 @@ async fn fetch(
     known: &mut Known,
 ) -> Result<(), Break> {
     let dataset = target.dataset;
-    let fields = linkable_fields(tables, dataset)?;
+    let fields = bind::linkable_fields(tables.access.catalog, dataset, tables.access.now)
+        .map_err(Failure::Input)?;
     let columns = fields
         .iter()
         .flat_map(Expr::columns)
@@ -266,24 +267,6 @@ impl Fetcher<'_> {
         }
         Ok(())
     }
-}
-
-/// A field that is computed from a further link is never asked for, since the binder works it out through the chain.
-fn linkable_fields(tables: &LiveTables, dataset: &Dataset) -> Result<Vec<Expr>, Failure> {
-    let mut fields = Vec::new();
-    for (name, _) in dataset.linkable_fields() {
-        let mut binder = Binder::new(tables.access.catalog, dataset, tables.access.now);
-        let field = binder.field(name).map_err(Failure::Input)?.expr;
-        let is_of_the_row_alone = field
-            .columns()
-            .all(|column| dataset.columns[column].stored().is_some());
-        fields.push(if is_of_the_row_alone {
-            field
-        } else {
-            Expr::NULL
-        });
-    }
-    Ok(fields)
 }
 
 fn value_of(field: &Expr, row: &Row) -> Result<Value, Exhausted> {

@@ -1,10 +1,11 @@
-//! The live table as a [`Source`]. Pages stream through the filter into partial figures, and are never collected.
+//! Reads a query from the live table. Pages stream through the filter into partial figures, and are never collected.
 //!
 //! A query is first [`Prepared`]: planned, with the attributes to ask for. [`schedule`] runs the plan's reads,
 //! [`read`] pages through one of them, [`sieve`] turns a page into rows, and [`spans`] keeps count of which days are
 //! whole. What is left to prove after that is in [`reach`], with the help of a [`survey`] of the partitions and of
 //! what the [`witness`] saw.
 
+mod linker;
 mod links;
 mod prepared;
 mod reach;
@@ -16,8 +17,7 @@ mod survey;
 mod unreadable;
 mod witness;
 
-use futures::future::BoxFuture;
-
+pub use linker::Linker;
 pub use links::LinkCache;
 pub use prepared::Prepared;
 pub use survey::Surveys;
@@ -28,7 +28,7 @@ use crate::expr::EvalError;
 use crate::failure::Failure;
 use crate::plan;
 use crate::query::{Access, Lookup, Query};
-use crate::source::{Literals, Reading, Source};
+use crate::source::{Literals, Reading};
 use crate::value::Value;
 use schedule::Gathered;
 
@@ -44,7 +44,7 @@ pub struct LiveTables<'a> {
 }
 
 /// Why one read did not end.
-enum Break {
+pub enum Break {
     /// Its days are not covered. The other reads go on, and their figures stand.
     Stopped(Stop),
     /// The whole call fails. Some of the read's rows may be in the figures already, so none of those can be shown.
@@ -96,9 +96,14 @@ impl LiveTables<'_> {
         Ok(prepared)
     }
 
-    async fn read_query<'q>(&self, query: &'q Query<'q>) -> Result<Reading<'q>, Failure> {
+    pub async fn read_query<'q>(&self, query: &'q Query<'q>) -> Result<Reading<'q>, Failure> {
         self.workspace.stopwatch.check()?;
-        let mut prepared = self.cheapest(Prepared::new(query)?).await?;
+        self.read_prepared(Prepared::new(query)?).await
+    }
+
+    pub async fn read_prepared<'q>(&self, prepared: Prepared<'q>) -> Result<Reading<'q>, Failure> {
+        let query = prepared.query;
+        let mut prepared = self.cheapest(prepared).await?;
         let report = prepared.report();
         let mut plan_room = self.workspace.memory.reservation();
         plan_room.grow(prepared.bytes())?;
@@ -128,22 +133,14 @@ impl LiveTables<'_> {
             report,
         })
     }
-}
 
-impl Source for LiveTables<'_> {
-    fn read<'a>(&'a self, query: &'a Query<'a>) -> BoxFuture<'a, Result<Reading<'a>, Failure>> {
-        Box::pin(self.read_query(query))
-    }
-
-    fn look_up<'a>(
-        &'a self,
-        lookup: &'a Lookup<'a>,
-        cells: Vec<&'a mut Value>,
-    ) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(async move {
-            links::look_up(self, lookup, cells).await?;
-            Ok(())
-        })
+    pub async fn look_up(
+        &self,
+        lookup: &Lookup<'_>,
+        cells: Vec<&mut Value>,
+    ) -> Result<(), Failure> {
+        links::look_up(self, lookup, cells).await?;
+        Ok(())
     }
 }
 

@@ -8,9 +8,9 @@ use crate::dynamo::Layout;
 use crate::expr::Expr;
 use crate::failure::Failure;
 use crate::plan::{self, Need, Plan, Unlisted};
-use crate::query::{Facts, Query, Shape};
+use crate::query::{Dates, Facts, Query, Shape};
 use crate::source::{DatesRead, ReadReport};
-use crate::value::{Day, Days, Value};
+use crate::value::{Day, Value};
 
 /// About what one read of a plan holds, with its keys.
 const BYTES_A_READ: usize = 600;
@@ -26,19 +26,38 @@ pub struct Prepared<'a> {
     /// What is left to check of a row, once the plan has kept it to its days and the view to the caller.
     pub(super) row_filter: Expr,
     facts: Facts<'a>,
+    /// The only days that are read, where the others come from elsewhere.
+    part: Option<Dates>,
     /// The index may lack rows that `left_out.where` should count.
     misses_left_out: bool,
 }
 
 impl<'a> Prepared<'a> {
     pub fn new(query: &'a Query<'a>) -> Result<Self, Failure> {
+        Self::of_part(query, None)
+    }
+
+    /// For just these of the query's days.
+    pub fn within(query: &'a Query<'a>, part: Dates) -> Result<Self, Failure> {
+        Self::of_part(query, Some(part))
+    }
+
+    pub fn plan(&self) -> &Plan<'a> {
+        &self.plan
+    }
+
+    fn of_part(query: &'a Query<'a>, part: Option<Dates>) -> Result<Self, Failure> {
         let nothing_unlisted = Unlisted::default();
-        let planned = |facts| Self::planned(query, facts, &nothing_unlisted, plan::plan);
-        let mut strict = planned(query.facts())?;
+        let planned = |facts| Self::planned(query, facts, part, &nothing_unlisted, plan::plan);
+        let of_part = |facts: Facts<'a>| match part {
+            Some(part) => facts.and(part.condition(query.dataset())),
+            None => facts,
+        };
+        let mut strict = planned(of_part(query.facts()))?;
 
         // The rows that a negative condition drops for a missing value are counted, so they must be read too. An index
         // that is keyed by such a value lacks them.
-        let lenient = query.lenient_facts();
+        let lenient = of_part(query.lenient_facts());
         let may_lack_some = |index: &Index| {
             index.condition.is_some()
                 || index
@@ -59,7 +78,7 @@ impl<'a> Prepared<'a> {
         let Some(index) = self.plan.index else {
             return Ok(self);
         };
-        Self::planned(self.query, self.facts, unlisted, |need| {
+        Self::planned(self.query, self.facts, self.part, unlisted, |need| {
             plan::plan_through(index, need)
         })
     }
@@ -69,14 +88,19 @@ impl<'a> Prepared<'a> {
     }
 
     pub(super) fn by_scan(self) -> Result<Self, Failure> {
-        Self::planned(self.query, self.facts, &Unlisted::default(), |_| {
-            Ok(Plan::scan())
-        })
+        Self::planned(
+            self.query,
+            self.facts,
+            self.part,
+            &Unlisted::default(),
+            |_| Ok(Plan::scan()),
+        )
     }
 
     fn planned(
         query: &'a Query<'a>,
         facts: Facts<'a>,
+        part: Option<Dates>,
         unlisted: &Unlisted,
         planner: impl FnOnce(&Need<'a, '_>) -> Result<Plan<'a>, String>,
     ) -> Result<Self, Failure> {
@@ -94,16 +118,20 @@ impl<'a> Prepared<'a> {
             unlisted,
             now: access.now,
         };
-        let plan = planner(&need).map_err(Failure::Input)?;
+        let plan = planner(&need).map_err(Failure::Unbounded)?;
 
         let is_kept_by_plan = |column| {
             plan.axis
                 .as_ref()
                 .is_some_and(|axis| axis.calendar.has(column))
         };
-        let other_dates = query.dates.filter(|dates| !is_kept_by_plan(dates.column));
+        let other_dates = query
+            .dates
+            .into_iter()
+            .chain(part)
+            .filter(|dates| !is_kept_by_plan(dates.column));
         let dates_condition = other_dates.map(|dates| dates.condition(query.dataset()));
-        let row_filter = Expr::all(dates_condition.into_iter().chain([query.filter.clone()]));
+        let row_filter = Expr::all(dates_condition.chain([query.filter.clone()]));
         let layout = layout(query, &row_filter, plan.day_column());
         Ok(Self {
             query,
@@ -112,6 +140,7 @@ impl<'a> Prepared<'a> {
             layout,
             row_filter,
             facts,
+            part,
             misses_left_out: false,
         })
     }
@@ -162,28 +191,23 @@ impl<'a> Prepared<'a> {
             dates: self.dates_read(),
             listed,
             notes,
-            inner: Vec::new(),
+            ..ReadReport::default()
         }
     }
 
-    fn dates_read(&self) -> Option<DatesRead> {
-        let dataset = self.query.dataset();
+    pub fn dates_read(&self) -> Option<DatesRead> {
+        let Some(axis) = &self.plan.axis else {
+            return DatesRead::asked_by(self.query, &self.facts);
+        };
         let asked = self
             .query
-            .dates
-            .map(|dates| dates.column)
-            .or(dataset.date_field);
-        let (column, days) = match &self.plan.axis {
-            Some(axis) => {
-                let column = asked.filter(|column| axis.calendar.has(*column));
-                (column.unwrap_or(axis.calendar.column()), axis.days.clone())
-            }
-            None => (asked?, self.facts.days(dataset.calendar(asked?))),
-        };
-        (days != Days::all()).then(|| DatesRead {
-            field: dataset.columns[column].name.clone(),
-            days,
-        })
+            .date_column()
+            .filter(|column| axis.calendar.has(*column));
+        DatesRead::of(
+            self.query,
+            asked.unwrap_or(axis.calendar.column()),
+            axis.days.clone(),
+        )
     }
 }
 

@@ -38,7 +38,7 @@ pub async fn run<'q>(
         days: read.days,
         span_starts: spans.starts_within(read),
         position: Position {
-            read: number,
+            read: number + 1,
             row: 0,
         },
         unreadable: Unreadable::new(query.dataset()),

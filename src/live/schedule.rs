@@ -81,7 +81,7 @@ pub async fn gather<'q>(
     if let Figures::Rows(rows) = &mut partial.figures
         && stopped_early
     {
-        rows.forget_count();
+        rows.set_count(None);
     }
     Ok(Gathered {
         partial,

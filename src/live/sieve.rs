@@ -6,14 +6,13 @@
 use super::prepared::Prepared;
 use super::unreadable::Unreadable;
 use super::witness::Witness;
-use super::{Break, LiveTables, links};
-use crate::catalog::{ColumnId, Origin};
+use super::{Break, Linker, LiveTables};
+use crate::catalog::ColumnId;
 use crate::dynamo::Page;
-use crate::expr::{EvalError, Expr, LineAnswers, Place, Row, Verdict};
+use crate::expr::{Expr, LineAnswers, Row, Verdict};
 use crate::failure::Failure;
 use crate::partial::{Partial, Position};
-use crate::query::Lookup;
-use crate::value::{Day, DayRange, LAST_DAY, Value, day_of};
+use crate::value::{Day, DayRange, LAST_DAY, day_of};
 
 /// What all the reads of one call share.
 pub struct Sieve<'s, 'q> {
@@ -22,21 +21,13 @@ pub struct Sieve<'s, 'q> {
     item_conditions: Vec<&'s Expr>,
     /// The conditions on linked fields, and on a line where lines are the rows.
     row_conditions: Vec<&'s Expr>,
-    links: Vec<LinkedCell<'q>>,
+    linker: Linker<'s>,
     day_column: Option<ColumnId>,
     /// About how many operators are evaluated for a row.
     steps_a_row: usize,
     /// The last day that the config allows a row to have, where the read rests on that.
     last_day: Day,
     pub witness: Witness<'s>,
-}
-
-/// A cell that is filled in after the page is read, from cells that are filled in before it.
-struct LinkedCell<'q> {
-    /// `None` for a key of several fields, which is only put together.
-    lookup: Option<Lookup<'q>>,
-    key: Vec<ColumnId>,
-    value: Place,
 }
 
 /// How far one read has come.
@@ -78,27 +69,13 @@ impl<'s, 'q> Sieve<'s, 'q> {
             .iter()
             .partition(|one| one.columns().any(comes_late));
 
-        let mut links = Vec::new();
-        for (column, &value) in layout.places.iter().enumerate() {
-            let key = match &dataset.columns[column].origin {
-                _ if value == Place::Absent => continue,
-                Origin::Stored(_) => continue,
-                Origin::Linked { link, .. } => vec![dataset.links[*link].by],
-                Origin::Key(parts) => parts.clone(),
-            };
-            links.push(LinkedCell {
-                lookup: query.lookup(column),
-                key,
-                value,
-            });
-        }
         let expressions = query.row_expressions().into_iter().chain([row_filter]);
         Self {
             tables,
             prepared,
             item_conditions,
             row_conditions,
-            links,
+            linker: Linker::new(query, layout),
             day_column: plan.day_column(),
             steps_a_row: expressions.map(Expr::size).sum(),
             last_day: if plan.ends_today() {
@@ -142,7 +119,7 @@ impl<'s, 'q> Sieve<'s, 'q> {
             row.spend(self.steps_a_row)?;
             witness.observe(&row)?;
             let verdict = if day.is_some() {
-                verdict_of_all(&self.item_conditions, &row)?
+                Verdict::of_all(&self.item_conditions, &row)?
             } else {
                 Verdict::Fails
             };
@@ -174,62 +151,13 @@ impl<'s, 'q> Sieve<'s, 'q> {
 
     /// Gives the bytes by which the page grew.
     pub async fn fill_links(&self, page: &mut Page, picked: &[Picked]) -> Result<usize, Break> {
-        let mut bytes = 0;
-        for link in &self.links {
-            let cells = self.keys_in_cells(page, picked, link);
-            let Some(lookup) = &link.lookup else {
-                bytes += cells.iter().map(|cell| cell.heap_bytes()).sum::<usize>();
-                continue;
-            };
-            let filled = links::look_up(self.tables, lookup, cells).await?;
-            page.has_unreadable |= filled.has_unreadable;
-            bytes += filled.bytes;
-        }
-        Ok(bytes)
-    }
-
-    /// Puts each picked row's key in the row's cell for a linked value, and gives those cells.
-    fn keys_in_cells<'p>(
-        &self,
-        page: &'p mut Page,
-        picked: &[Picked],
-        link: &LinkedCell,
-    ) -> Vec<&'p mut Value> {
-        let layout = &self.prepared.layout;
-        let key_of = |row: Row| match link.key[..] {
-            [only] => row.column(only).clone(),
-            _ if link.key.iter().any(|part| row.column(*part).is_null()) => Value::Null,
-            _ => Value::List(
-                link.key
-                    .iter()
-                    .map(|part| row.column(*part).clone())
-                    .collect(),
-            ),
-        };
-        // Each key, after the position of its cell.
-        let mut keys = Vec::with_capacity(picked.len());
-        for &Picked { item, .. } in picked {
-            let row = self.row(page, item);
-            match link.value {
-                Place::Item(at) => keys.push((item * layout.item_width + at, key_of(row))),
-                Place::Line(at) => {
-                    let cells = page.lines_of(item).skip(at).step_by(layout.line_width);
-                    keys.extend(cells.zip(row.each_line().map(key_of)));
-                }
-                Place::Absent => {}
-            }
-        }
-        let cells = if matches!(link.value, Place::Item(_)) {
-            &mut page.items
-        } else {
-            &mut page.lines
-        };
-        let mut keys = keys.into_iter().peekable();
-        let filled = cells.iter_mut().enumerate().filter_map(|(at, cell)| {
-            (_, *cell) = keys.next_if(|(wanted, _)| *wanted == at)?;
-            Some(cell)
-        });
-        filled.collect()
+        let items = Vec::from_iter(
+            picked
+                .iter()
+                .filter(|_| self.linker.has_links())
+                .map(|picked| picked.item),
+        );
+        self.linker.fill(self.tables, page, items.into_iter()).await
     }
 
     /// `partials` has one entry for each of the read's spans.
@@ -241,7 +169,7 @@ impl<'s, 'q> Sieve<'s, 'q> {
         progress: &mut Progress,
     ) -> Result<(), Failure> {
         let rows_are_lines = self.prepared.query.dataset().is_lines();
-        if !self.links.is_empty() {
+        if self.linker.has_links() {
             self.witness
                 .observe_linked(picked.iter().map(|picked| self.row(page, picked.item)))?;
         }
@@ -265,7 +193,7 @@ impl<'s, 'q> Sieve<'s, 'q> {
                         .count(row, &self.row_conditions, self.prepared);
                 }
                 progress.position.row += 1;
-                match verdict.and(verdict_of_all(&self.row_conditions, row)?) {
+                match verdict.and(Verdict::of_all(&self.row_conditions, row)?) {
                     Verdict::Holds => partial.add(row, progress.position)?,
                     Verdict::LacksValue => partial.left_out += 1,
                     Verdict::Fails => {}
@@ -284,22 +212,4 @@ impl<'s, 'q> Sieve<'s, 'q> {
         }
         Ok(())
     }
-}
-
-#[inline(always)]
-fn verdict_of_all(conditions: &[&Expr], row: &Row) -> Result<Verdict, EvalError> {
-    let mut verdict = Verdict::Holds;
-    for condition in conditions {
-        verdict = match (verdict, condition.verdict(row)) {
-            // The row is dropped either way, so what cannot be worked out for it is no error.
-            (Verdict::LacksValue, Err(error)) if !matches!(error, EvalError::Exhausted(_)) => {
-                Verdict::Fails
-            }
-            (_, next) => verdict.and(next?),
-        };
-        if verdict == Verdict::Fails {
-            break;
-        }
-    }
-    Ok(verdict)
 }

@@ -3,12 +3,14 @@
 //! Two of them merge into what one pass over both sets of rows would have given, in any order. That is what lets days
 //! be read side by side, or from different sources.
 
+mod choose;
 mod grid;
 mod groups;
 mod rows;
 
+pub use choose::{Evaluated, Evaluator, choose};
 pub use grid::Grid;
-pub use groups::{Groups, Missing};
+pub use groups::{Groups, Missing, too_many_groups};
 pub use rows::{FirstRows, Position};
 
 use crate::budget::Memory;

@@ -3,15 +3,16 @@
 use std::cmp::Ordering;
 
 use crate::budget::{Memory, Reservation};
-use crate::expr::{Row, SortKey};
+use crate::expr::{Expr, Row, SortKey};
 use crate::failure::Failure;
 use crate::query::List;
 use crate::value::{Value, bytes_of};
 
 /// Where a row was found. Rows that tie in the list's order go by this, so that a result never depends on which page
 /// came first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
+    /// From 1 for the live table's reads. The copy's rows are older, and come first.
     pub read: usize,
     pub row: usize,
 }
@@ -48,17 +49,29 @@ impl<'a> FirstRows<'a> {
     }
 
     pub fn add(&mut self, row: &Row, position: Position) -> Result<(), Failure> {
+        self.add_by(&self.list.order, &self.list.kept, row, position)
+    }
+
+    /// The same, for a row from which other expressions give the list's sort values and columns.
+    #[inline]
+    pub fn add_by(
+        &mut self,
+        order: &[SortKey],
+        kept: &[Expr],
+        row: &Row,
+        position: Position,
+    ) -> Result<(), Failure> {
         self.count = self.count.map(|count| count + 1);
         self.sort_values.clear();
-        for key in &self.list.order {
+        for key in order {
             self.sort_values.push(key.expr.value(row)?.into_owned());
         }
         if self.list.limit == 0 || (self.is_trimmed && self.is_after_last(position)) {
             return Ok(());
         }
-        let mut values = Vec::with_capacity(self.sort_values.len() + self.list.kept.len());
+        let mut values = Vec::with_capacity(self.sort_values.len() + kept.len());
         values.append(&mut self.sort_values);
-        for column in &self.list.kept {
+        for column in kept {
             values.push(column.owned(row)?);
         }
         self.keep(Kept { values, position })
@@ -80,9 +93,9 @@ impl<'a> FirstRows<'a> {
         other.rows.into_iter().try_for_each(|row| self.keep(row))
     }
 
-    /// Says that some matching rows were not read, since they would sort after a full list.
-    pub fn forget_count(&mut self) {
-        self.count = None;
+    /// For a read that left out matching rows, since they would sort after a full list.
+    pub fn set_count(&mut self, count: Option<usize>) {
+        self.count = count;
     }
 
     pub fn count(&self) -> Option<usize> {

@@ -24,10 +24,13 @@ pub struct Access<'a> {
 pub struct View<'a> {
     pub dataset: &'a Dataset,
     confinement: Option<Confinement<'a>>,
-    kind_tests: Vec<(&'a KindTest, Vec<Pattern>)>,
+    kind: Kind<'a>,
     /// Seconds since 1970, as a TTL attribute counts them.
     now: Number,
 }
+
+/// What tells a dataset's items from others that are kept with them.
+pub struct Kind<'a>(Vec<(&'a KindTest, Vec<Pattern>)>);
 
 #[derive(Clone, Copy)]
 struct Confinement<'a> {
@@ -90,19 +93,7 @@ impl<'a> Access<'a> {
                 column: scope.column,
                 allowed,
             }),
-            kind_tests: dataset
-                .kind_tests
-                .iter()
-                .map(|test| {
-                    (
-                        test,
-                        test.patterns
-                            .iter()
-                            .map(|texts| Pattern::of_stretches(texts))
-                            .collect(),
-                    )
-                })
-                .collect(),
+            kind: Kind::of(dataset),
             now: self.now.as_second().into(),
         }
     }
@@ -111,10 +102,15 @@ impl<'a> Access<'a> {
 impl View<'_> {
     /// The columns that [`View::admits`] looks at.
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
-        let tested = self.kind_tests.iter().map(|(test, _)| test.column);
+        let tested = self.dataset.kind_tests.iter().map(|test| test.column);
         tested
             .chain(self.dataset.ttl)
             .chain(self.confinement.map(|confinement| confinement.column))
+    }
+
+    /// A row whose TTL is no later than this has expired.
+    pub fn now(&self) -> &Number {
+        &self.now
     }
 
     /// The caller's scope as a condition, which a source may use as a key.
@@ -125,7 +121,7 @@ impl View<'_> {
 
     #[inline]
     pub fn admits(&self, row: &Row) -> bool {
-        self.is_in_scope(row) && self.is_of_kind(row) && !self.has_expired(row)
+        self.is_in_scope(row) && self.kind.admits(row) && !self.has_expired(row)
     }
 
     #[inline]
@@ -136,19 +132,32 @@ impl View<'_> {
             })
     }
 
-    #[inline]
-    fn is_of_kind(&self, row: &Row) -> bool {
-        self.kind_tests.iter().all(|(test, patterns)| {
-            let fits =
-                matches!(row.column(test.column), Value::Text(text) if patterns.iter().any(|pattern| pattern.matches(text)));
-            fits == test.must_fit
-        })
-    }
-
     /// A TTL of 0 is the usual way to write "never".
     #[inline]
     fn has_expired(&self, row: &Row) -> bool {
         let expiry = self.dataset.ttl.map(|column| row.column(column));
         matches!(expiry, Some(Value::Number(expiry)) if *expiry > Number::ZERO && *expiry <= self.now)
+    }
+}
+
+impl<'a> Kind<'a> {
+    pub fn of(dataset: &'a Dataset) -> Self {
+        let with_patterns = |test: &'a KindTest| {
+            let patterns = test
+                .patterns
+                .iter()
+                .map(|texts| Pattern::of_stretches(texts));
+            (test, patterns.collect())
+        };
+        Self(dataset.kind_tests.iter().map(with_patterns).collect())
+    }
+
+    #[inline]
+    pub fn admits(&self, row: &Row) -> bool {
+        self.0.iter().all(|(test, patterns)| {
+            let fits =
+                matches!(row.column(test.column), Value::Text(text) if patterns.iter().any(|pattern| pattern.matches(text)));
+            fits == test.must_fit
+        })
     }
 }

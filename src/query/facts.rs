@@ -25,6 +25,10 @@ impl<'a> Facts<'a> {
         }
     }
 
+    pub fn and(self, condition: Expr) -> Self {
+        Self::new(Expr::all([self.filter, condition]), self.dataset, self.zone)
+    }
+
     pub fn suppose(&self) -> Hypothesis<'a> {
         Hypothesis::new(self.dataset, self.zone)
     }

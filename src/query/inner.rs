@@ -4,12 +4,21 @@ use std::sync::Arc;
 
 use super::{Facts, Query, Shape, Step, days_condition};
 use crate::catalog::{ColumnId, Dataset};
-use crate::expr::{Expr, Form, Grouping, Output, Rows, Slot, Stage, Subquery};
+use crate::expr::{Answers, Expr, Form, Grouping, Output, Rows, Slot, Stage, Subquery};
 
 pub struct InnerQuery<'a> {
     pub query: Query<'a>,
     /// The places in the outer query that it answers. There is at least one, and they all read the same.
     pub uses: Vec<Arc<Subquery>>,
+}
+
+impl InnerQuery<'_> {
+    pub fn answer_with(&self, answers: Answers) {
+        let answers = Arc::new(answers);
+        self.uses
+            .iter()
+            .for_each(|subquery| subquery.answer_with(&answers));
+    }
 }
 
 /// One for each different subquery in `outer`.
@@ -140,6 +149,7 @@ pub fn parent_conditions(facts: &Facts, parent: &Dataset) -> Vec<Expr> {
             form: Form::In(1),
             limit: None,
             rows: Rows::Groups,
+            only_gives_keys: true,
         };
         conditions.push(Expr::Subquery(
             Arc::new(Subquery::new(grouping)),

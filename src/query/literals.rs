@@ -123,6 +123,22 @@ impl Watch {
         self.unmatched == 0 && self.patterns.is_empty()
     }
 
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.literals.keys().map(CompactString::as_str)
+    }
+
+    /// What a text that nearly matches some literal is, without its letter case, its characters' width and its spaces.
+    pub fn loose_forms(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.by_loose_form.keys().map(CompactString::as_str)
+    }
+
+    /// Each pattern that no row has matched, and its loose form.
+    pub fn patterns(&self) -> impl Iterator<Item = (&Pattern, &Pattern)> {
+        self.patterns
+            .iter()
+            .map(|pattern| (&pattern.exact, &pattern.loose))
+    }
+
     pub fn observe(&mut self, row: &Row) {
         if let Ok(value) = self.subject.owned(row) {
             self.observe_value(&value);

@@ -13,7 +13,7 @@ mod retention;
 
 use jiff::tz::TimeZone;
 
-pub use access::{Access, View};
+pub use access::{Access, Kind, View};
 pub use claims::Claims;
 pub use facts::Facts;
 pub use inner::InnerQuery;
@@ -122,6 +122,13 @@ impl<'a> Query<'a> {
         &self.access.catalog.zone
     }
 
+    /// The date that the call's days refer to.
+    pub fn date_column(&self) -> Option<ColumnId> {
+        self.dates
+            .map(|dates| dates.column)
+            .or(self.dataset().date_field)
+    }
+
     /// Where a linked column's values come from; `None` for a column that the item stores.
     pub fn lookup(&self, column: ColumnId) -> Option<Lookup<'a>> {
         let dataset = self.dataset();
@@ -228,7 +235,7 @@ impl Dates {
 }
 
 /// That a date is among `days`; `None` if they are all there are.
-fn days_condition(dataset: &Dataset, column: ColumnId, days: &Days) -> Option<Expr> {
+pub fn days_condition(dataset: &Dataset, column: ColumnId, days: &Days) -> Option<Expr> {
     let each = days
         .ranges()
         .iter()

@@ -216,7 +216,7 @@ impl Describer<'_> {
 
     fn bounds(&self) -> String {
         let storage = self.catalog.storage(self.dataset);
-        if storage.may_scan {
+        if storage.may_scan || self.catalog.is_copied(self.dataset) {
             return WHOLE.into();
         }
         let each = storage.indexes.iter().map(|index| self.bound_of(index));

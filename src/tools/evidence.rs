@@ -90,7 +90,10 @@ impl Evidence {
     pub fn may_pass(&self) -> bool {
         matches!(self.outcome, Outcome::Failed(Failure::TooBig(_)))
             || self.shortfall().is_some_and(|shortfall| {
-                matches!(shortfall.reason, Reason::Limit(_) | Reason::TableFault)
+                matches!(
+                    shortfall.reason,
+                    Reason::Limit(_) | Reason::ScanBudget | Reason::TableFault
+                )
             })
     }
 

@@ -146,7 +146,8 @@ impl Tools {
             Ok(table) => Outcome::Table(Arc::new(result::fit(table))),
             Err(failure) => Outcome::Failed(failure),
         };
-        let spent = (!session.access.is_confined()).then(|| source.spent());
+        session.scans.settle().await;
+        let spent = (!session.access.is_confined()).then(|| source.live.spent());
         Evidence {
             spent,
             ..Evidence::new(name, input, outcome)
@@ -162,7 +163,9 @@ impl Tools {
     ) -> Result<execute::Table, Failure> {
         let query = self.query(name, input, &session.access, RowLimits::EXPORT)?;
         session.share_reads(std::slice::from_ref(&query)).await;
-        let mut table = execute::run(&query, &session.source(), &session.workspace).await?;
+        let table = execute::run(&query, &session.source(), &session.workspace).await;
+        session.scans.settle().await;
+        let mut table = table?;
         if let Some(shortfall) = table.coverage.bar_to_export() {
             let may_fit_if_shorter = table.coverage.only_days().is_some();
             let advice = if may_fit_if_shorter {

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use crate::coverage::Reason;
 use crate::execute::{Column, Table};
 use crate::hint;
-use crate::source::{DatesRead, ReadReport};
+use crate::source::{CopyReport, DatesRead, ReadReport};
 use crate::value::{Days, Value, date_of};
 
 const MAX_BYTES: usize = 16_000;
@@ -122,11 +122,11 @@ fn texts(values: &[Value], zone: &TimeZone) -> Json {
         .collect()
 }
 
-/// Each range as its first and last date.
+/// Each range as its first and last date, with null for an open end.
 pub fn ranges(days: &Days) -> Json {
     days.ranges()
         .iter()
-        .map(|range| json!([date_of(range.first), date_of(range.last)]))
+        .map(|range| json!(range.dates()))
         .collect()
 }
 
@@ -154,6 +154,9 @@ fn report_json(report: &ReadReport, zone: &TimeZone) -> Json {
         }
     }
     read["timezone"] = zone.iana_name().unwrap_or("UTC").into();
+    if let Some(CopyReport { as_of, days }) = &report.copy {
+        read["copy"] = json!({"as_of": Value::Time(*as_of).text(zone).map(String::from), "days": ranges(days)});
+    }
     if !report.listed.is_empty() {
         read["listed"] = report
             .listed

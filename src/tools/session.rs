@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 
 use crate::budget::{Deadline, Limits, Memory, Meter, Stopwatch, Workspace};
+use crate::copy::{Copies, ScanMeter};
 use crate::dynamo::{Dynamo, Reader, SharedReads};
 use crate::live::{LinkCache, LiveTables, Surveys};
 use crate::query::{Access, Claims, Query};
+use crate::sources::Sources;
 
 /// One question's caller, clock and budgets.
 pub struct Session<'a> {
@@ -23,13 +25,17 @@ pub struct Session<'a> {
     pub(crate) workspace: Workspace,
     links: LinkCache,
     shared: SharedReads,
-    surveys: &'a Surveys,
+    tables: &'a Tables,
+    limits: Limits,
+    pub(crate) scans: ScanMeter,
 }
 
 /// What a process keeps of its tables from one question to the next.
 pub struct Tables {
     pub dynamo: Dynamo,
     pub surveys: Surveys,
+    /// `None` unless some table has a copy.
+    pub copies: Option<Copies>,
 }
 
 impl<'a> Session<'a> {
@@ -54,7 +60,9 @@ impl<'a> Session<'a> {
                 stopwatch: Stopwatch::new(deadline.computing),
             },
             links: LinkCache::default(),
-            surveys: &tables.surveys,
+            tables,
+            limits: *limits,
+            scans: ScanMeter::new(limits.scanned_bytes),
         }
     }
 
@@ -63,7 +71,7 @@ impl<'a> Session<'a> {
         self.shared.clear();
         let all: Vec<&Query> = queries.iter().flat_map(Query::with_all_inner).collect();
         if all.len() > 1 {
-            let source = self.source();
+            let source = self.source().live;
             for query in all {
                 source.expect(query, &self.shared).await;
             }
@@ -71,9 +79,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The source that one call reads from. A second source is chosen here.
-    pub(crate) fn source(&self) -> LiveTables<'_> {
-        LiveTables {
+    /// The bytes that Athena has scanned, where there is a copy.
+    pub(crate) fn scanned_bytes(&self) -> Option<u64> {
+        self.tables.copies.as_ref().map(|_| self.scans.scanned())
+    }
+
+    /// The source that one call reads from.
+    pub(crate) fn source(&self) -> Sources<'_> {
+        let live = LiveTables {
             reader: Reader::new(
                 self.dynamo,
                 &self.meter,
@@ -84,7 +97,14 @@ impl<'a> Session<'a> {
             access: &self.access,
             workspace: &self.workspace,
             links: &self.links,
-            surveys: self.surveys,
+            surveys: &self.tables.surveys,
+        };
+        Sources {
+            live,
+            copies: self.tables.copies.as_ref(),
+            scans: &self.scans,
+            meter: &self.meter,
+            limits: &self.limits,
         }
     }
 }

@@ -55,6 +55,14 @@ impl DayRange {
         (self.last - self.first + 1) as usize
     }
 
+    /// Its first and last date; `None` for an open end.
+    pub fn dates(self) -> [Option<Date>; 2] {
+        [
+            (self.first > FIRST_DAY).then(|| date_of(self.first)),
+            (self.last < LAST_DAY).then(|| date_of(self.last)),
+        ]
+    }
+
     /// The first and last instants of these days in `zone`.
     pub fn instants(self, zone: &TimeZone) -> Instants {
         let midnight = |day| {

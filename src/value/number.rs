@@ -192,6 +192,11 @@ impl Number {
         if other.is_zero() {
             return Ok(None);
         }
+        // Zeros after the point must not add digits to a quotient, since each source pads numbers in its own way.
+        self.normalized()?.quotient(&other.normalized()?)
+    }
+
+    fn quotient(&self, other: &Self) -> Result<Option<Self>, Overflow> {
         let magnitude = self.whole_digits() - other.whole_digits();
         let scale = (QUOTIENT_DIGITS - magnitude)
             .max(self.scale())
@@ -224,6 +229,22 @@ impl Number {
             None => Self::from_big(self.big() % other.big())?,
         };
         Ok(Some(remainder))
+    }
+
+    /// The same, with no zero at the end of its fraction.
+    fn normalized(&self) -> Result<Self, Overflow> {
+        match self {
+            Small(..) => Ok(self.clone().trimmed()),
+            Big(big) => Self::from_big(big.normalized()),
+        }
+    }
+
+    /// Its digits as a whole number and how many of them follow the point, if a machine word holds them.
+    pub(crate) fn digits_and_scale(&self) -> Option<(i64, u32)> {
+        match self.normalized().ok()? {
+            Small(digits, scale) => Some((digits, scale.into())),
+            Big(_) => None,
+        }
     }
 
     /// How many digits follow the point.
@@ -325,7 +346,10 @@ impl Number {
 
     /// `self * 10^power`, exactly.
     pub fn shifted(&self, power: i64) -> Result<Self, Overflow> {
-        self.times(&Self::from_big(BigDecimal::new(1.into(), -power))?)
+        match u8::try_from(-power) {
+            Ok(scale) if scale <= SMALL_DIGITS => self.times(&Small(1, scale)),
+            _ => self.times(&Self::from_big(BigDecimal::new(1.into(), -power))?),
+        }
     }
 
     /// About how much memory it holds besides its own size.

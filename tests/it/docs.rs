@@ -42,11 +42,10 @@ fn assert_named(names: Vec<String>, docs: &str) {
 
 #[test]
 fn every_setting_is_documented() {
-    let mut names = captures(
+    let names = captures(
         r#""((?:DYNASK|ANTHROPIC)_[A-Z_]+)""#,
         &text("src/settings.rs"),
     );
-    names.retain(|name| name != "DYNASK_COMPILED_CONFIG");
     assert_named(names, &(text("docs/deploy.md") + &text("docs/limits.md")));
 }
 

@@ -3,6 +3,7 @@
 //! Datasets refer to each other, so they load in passes, each of which reads only what the one before has finished:
 //! datasets with a table, then their links, then the datasets of nested lines.
 
+mod copy;
 mod fields;
 mod lines;
 mod links;
@@ -66,12 +67,13 @@ impl Catalog {
             Some(name) => loader.at(name, weekday_named(name.get_ref()))?,
             None => Weekday::Monday,
         };
-        let (datasets, storages) = loader
+        let (datasets, storages): (_, Vec<_>) = loader
             .datasets(&file)?
             .into_iter()
             .map(|loaded| (loaded.dataset, loaded.storage))
             .unzip();
         Ok(Self {
+            copy: loader.copy_rules(&file.copy, &storages)?,
             zone: loader.zone,
             notes: file.notes,
             week_start,

@@ -1,5 +1,7 @@
 //! Groups and their accumulators, in flat arrays: memory follows the groups, not the rows.
 
+mod in_bulk;
+
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::HashTable;
@@ -41,6 +43,8 @@ pub struct Groups<'a> {
     missing: Vec<Missing>,
     /// Reused from row to row, so that finding a group allocates nothing.
     spare_key: Vec<Value>,
+    /// Once groups have been dropped, how many of them met `having`.
+    passed_over: Option<usize>,
     room: Reservation,
 }
 
@@ -57,6 +61,7 @@ impl<'a> Groups<'a> {
             key_values: Vec::new(),
             accumulators: Vec::new(),
             spare_key: Vec::new(),
+            passed_over: None,
             room: memory.reservation(),
         }
     }
@@ -139,21 +144,26 @@ impl<'a> Groups<'a> {
     #[inline]
     pub fn find_or_make(&mut self, key: &[Value]) -> Result<usize, Failure> {
         let hash = hash_of(key);
-        match self.table.find(widened(hash), |entry| {
-            self.key_of(entry.group as usize) == key
-        }) {
-            Some(entry) => Ok(entry.group as usize),
+        match self.find_by_hash(key, hash) {
+            Some(group) => Ok(group),
             None => self.make(key, hash),
         }
+    }
+
+    pub fn find(&self, key: &[Value]) -> Option<usize> {
+        self.find_by_hash(key, hash_of(key))
+    }
+
+    #[inline(always)]
+    fn find_by_hash(&self, key: &[Value], hash: u32) -> Option<usize> {
+        let is_it = |entry: &Entry| self.key_of(entry.group as usize) == key;
+        Some(self.table.find(widened(hash), is_it)?.group as usize)
     }
 
     fn make(&mut self, key: &[Value], hash: u32) -> Result<usize, Failure> {
         let group = self.count();
         if group == MAX_GROUPS {
-            return Err(Failure::Input(format!(
-                "There are over {MAX_GROUPS} groups. Group more coarsely, narrow the range, or drop empty time buckets \
-                 with having count(*) > 0."
-            )));
+            return Err(too_many_groups());
         }
         let states: usize = self
             .aggregates
@@ -180,6 +190,11 @@ impl<'a> Groups<'a> {
     }
 
     pub fn merge(&mut self, mut other: Self) -> Result<(), Failure> {
+        self.passed_over = self
+            .passed_over
+            .into_iter()
+            .chain(other.passed_over)
+            .reduce(|a, b| a + b);
         for (missing, more) in self.missing.iter_mut().zip(&other.missing) {
             missing.in_argument += more.in_argument;
             missing.in_filter += more.in_filter;
@@ -237,6 +252,13 @@ impl<'a> Groups<'a> {
             room,
         })
     }
+}
+
+pub fn too_many_groups() -> Failure {
+    Failure::Input(format!(
+        "There are over {MAX_GROUPS} groups. Group more coarsely, narrow the range, or drop empty time buckets \
+         with having count(*) > 0."
+    ))
 }
 
 #[inline]

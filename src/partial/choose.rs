@@ -2,18 +2,33 @@
 
 use std::collections::HashMap;
 
-use super::Finisher;
-use crate::budget::Reservation;
-use crate::expr::{Expr, LimitBy, SortKey};
+use jiff::tz::TimeZone;
+
+use super::Grid;
+use crate::budget::{Reservation, Workspace};
+use crate::expr::{Expr, LimitBy, Row, SortKey, Stage};
 use crate::failure::Failure;
-use crate::partial::Grid;
-use crate::query::Step;
 use crate::value::{Value, bytes_of};
+
+/// What it takes to evaluate expressions over groups.
+#[derive(Clone, Copy)]
+pub struct Evaluator<'b> {
+    pub zone: &'b TimeZone,
+    pub workspace: &'b Workspace,
+}
+
+impl<'b> Evaluator<'b> {
+    pub fn row(self, grid: &'b Grid, group: usize) -> Row<'b> {
+        Row::new(self.zone, &[], grid.row(group)).timed_by(&self.workspace.stopwatch)
+    }
+}
 
 pub struct Chosen {
     pub groups: Vec<usize>,
     /// How many groups met `having`.
     pub count: usize,
+    /// How many of those are left after `limit_by`.
+    pub within_limit_by: usize,
 }
 
 /// The values of some expressions for each of some groups.
@@ -25,15 +40,15 @@ pub struct Evaluated {
 
 impl Evaluated {
     pub fn new(
-        finisher: &Finisher,
+        evaluator: Evaluator,
         expressions: &[&Expr],
         grid: &Grid,
         groups: &[usize],
     ) -> Result<Self, Failure> {
-        let mut room = finisher.workspace.memory.reservation();
+        let mut room = evaluator.workspace.memory.reservation();
         let mut values = Vec::new();
         for &group in groups {
-            let row = finisher.row(grid, group);
+            let row = evaluator.row(grid, group);
             let start = values.len();
             for expr in expressions {
                 values.push(expr.timed_value(&row)?);
@@ -54,14 +69,15 @@ impl Evaluated {
 }
 
 pub fn choose(
-    finisher: &Finisher,
+    evaluator: Evaluator,
     grid: &Grid,
-    Step { stage, limit, .. }: &Step,
+    stage: &Stage,
+    limit: usize,
 ) -> Result<Chosen, Failure> {
     let mut kept = Vec::new();
     for group in 0..grid.count() {
         let passes = match &stage.having {
-            Some(having) => having.timed_value(&finisher.row(grid, group))? == Value::Bool(true),
+            Some(having) => having.timed_value(&evaluator.row(grid, group))? == Value::Bool(true),
             None => true,
         };
         if passes {
@@ -69,37 +85,40 @@ pub fn choose(
         }
     }
     let sort_keys: Vec<&Expr> = stage.order.iter().map(|key| &key.expr).collect();
-    let sort_values = Evaluated::new(finisher, &sort_keys, grid, &kept)?;
+    let sort_values = Evaluated::new(evaluator, &sort_keys, grid, &kept)?;
     let compare = |a: &usize, b: &usize| {
         SortKey::compare_all(&stage.order, sort_values.of(*a), sort_values.of(*b))
             .then_with(|| grid.key(kept[*a]).cmp(grid.key(kept[*b])))
     };
-    finisher.workspace.stopwatch.spend(kept.len())?;
+    evaluator.workspace.stopwatch.spend(kept.len())?;
     let mut places: Vec<usize> = (0..kept.len()).collect();
-    if stage.limit_by.is_none() && *limit < places.len() {
-        places.select_nth_unstable_by(*limit, compare);
-        places.truncate(*limit);
+    if stage.limit_by.is_none() && limit < places.len() {
+        places.select_nth_unstable_by(limit, compare);
+        places.truncate(limit);
     }
     places.sort_unstable_by(compare);
 
     let mut groups: Vec<usize> = places.into_iter().map(|place| kept[place]).collect();
+    let mut within_limit_by = kept.len();
     if let Some(limit_by) = &stage.limit_by {
-        groups = first_of_each_kind(finisher, grid, &groups, limit_by)?;
-        groups.truncate(*limit);
+        groups = first_of_each_kind(evaluator, grid, &groups, limit_by)?;
+        within_limit_by = groups.len();
+        groups.truncate(limit);
     }
     Ok(Chosen {
         groups,
         count: kept.len(),
+        within_limit_by,
     })
 }
 
 fn first_of_each_kind(
-    finisher: &Finisher,
+    evaluator: Evaluator,
     grid: &Grid,
     groups: &[usize],
     limit_by: &LimitBy,
 ) -> Result<Vec<usize>, Failure> {
-    let kinds = Evaluated::new(finisher, &Vec::from_iter(&limit_by.per), grid, groups)?;
+    let kinds = Evaluated::new(evaluator, &Vec::from_iter(&limit_by.per), grid, groups)?;
     let mut taken: HashMap<&[Value], usize> = HashMap::new();
     let mut first = Vec::new();
     for (at, &group) in groups.iter().enumerate() {
