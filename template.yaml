@@ -671,7 +671,7 @@ Resources:
         EngineVersion: { SelectedEngineVersion: Athena engine version 3 }
         BytesScannedCutoffPerQuery: !Sub ${MaxScanMegabytes}000000
         ResultConfiguration:
-          OutputLocation: !Sub s3://${CopyBucket}/results/
+          OutputLocation: !Sub s3://${CopyBucket}/results/ask/
 
   SyncWorkGroup:
     Type: AWS::Athena::WorkGroup
@@ -683,7 +683,7 @@ Resources:
         EnforceWorkGroupConfiguration: true
         EngineVersion: { SelectedEngineVersion: Athena engine version 3 }
         ResultConfiguration:
-          OutputLocation: !Sub s3://${CopyBucket}/results/
+          OutputLocation: !Sub s3://${CopyBucket}/results/sync/
 
   # Athena acts with its caller's rights, so no statement from this role can change the copy.
   CopyReads:
@@ -713,7 +713,7 @@ Resources:
             Resource: [!Sub "${CopyBucket.Arn}/state/*", !Sub "${CopyBucket.Arn}/tables/*"]
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
-            Resource: !Sub ${CopyBucket.Arn}/results/*
+            Resource: !Sub ${CopyBucket.Arn}/results/ask/*
 
   # SAM compiles once for both functions while their Metadata, CodeUri, Handler, Runtime and Architectures agree.
   SyncFunction:
@@ -813,7 +813,7 @@ Resources:
                   - !Sub ${CopyBucket.Arn}/state/*
                   - !Sub ${CopyBucket.Arn}/tables/*
                   - !Sub ${CopyBucket.Arn}/work/*
-                  - !Sub ${CopyBucket.Arn}/results/*
+                  - !Sub ${CopyBucket.Arn}/results/sync/*
               # DynamoDB writes an export with its caller's rights, and asks for this one too.
               - Effect: Allow
                 Action: s3:PutObjectAcl

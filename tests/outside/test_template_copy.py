@@ -13,7 +13,7 @@ DATABASE = NAME.replace("-", "_")
 BUCKET = f"arn:aws:s3:::{NAME}"
 ATHENA = f"arn:aws:athena:{REGION}:{ACCOUNT}:"
 GLUE = f"arn:aws:glue:{REGION}:{ACCOUNT}:"
-FOLDERS = ["state", "tables", "work", "results"]
+FOLDERS = ["state", "tables", "work", "results/ask", "results/sync", "other"]
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def stack() -> Stack:
 
 
 def folders(stack: Stack, action: str, role: str) -> list[str]:
-    return [folder for folder in [*FOLDERS, "other"] if stack.allows(action, f"{BUCKET}/{folder}/x", role)]
+    return [folder for folder in FOLDERS if stack.allows(action, f"{BUCKET}/{folder}/x", role)]
 
 
 def test_without_a_copy_there_is_nothing_of_it() -> None:
@@ -59,9 +59,9 @@ def test_only_questions_have_a_cap_on_bytes(stack: Stack) -> None:
     ask, sync = (group["WorkGroupConfiguration"] for group in stack.all("AWS::Athena::WorkGroup"))
     assert int(ask["BytesScannedCutoffPerQuery"]) == int(stack.variables["DYNASK_MAX_SCAN_MEGABYTES"]) * 10**6 == 25e8
     assert "BytesScannedCutoffPerQuery" not in sync
-    for group in (ask, sync):
+    for name, group in [("ask", ask), ("sync", sync)]:
         assert group["EnforceWorkGroupConfiguration"]
-        assert group["ResultConfiguration"] == {"OutputLocation": f"s3://{NAME}/results/"}
+        assert group["ResultConfiguration"] == {"OutputLocation": f"s3://{NAME}/results/{name}/"}
 
 
 def test_the_asking_function_cannot_change_the_copy(stack: Stack) -> None:
@@ -72,8 +72,9 @@ def test_the_asking_function_cannot_change_the_copy(stack: Stack) -> None:
         "s3:PutObject",
         "s3:AbortMultipartUpload",
     }
-    assert folders(stack, "s3:GetObject", "Role") == ["state", "tables", "results"]
-    assert folders(stack, "s3:PutObject", "Role") == folders(stack, "s3:AbortMultipartUpload", "Role") == ["results"]
+    assert folders(stack, "s3:GetObject", "Role") == ["state", "tables", "results/ask"]
+    for action in ("s3:PutObject", "s3:AbortMultipartUpload"):
+        assert folders(stack, action, "Role") == ["results/ask"]
     assert stack.allows("glue:GetTable", f"{GLUE}table/{DATABASE}/orders")
 
 
@@ -99,7 +100,7 @@ def test_the_sync_exports_the_copied_tables_and_touches_no_item(stack: Stack) ->
 
 def test_the_sync_keeps_the_copy_and_has_no_model(stack: Stack) -> None:
     for action in ("s3:GetObject", "s3:PutObject", "s3:DeleteObject"):
-        assert folders(stack, action, "SyncRole") == FOLDERS
+        assert folders(stack, action, "SyncRole") == ["state", "tables", "work", "results/sync"]
     for action in ("glue:CreateTable", "glue:UpdateTable", "glue:DeleteTable"):
         assert stack.allows(action, f"{GLUE}table/{DATABASE}/orders", "SyncRole")
     assert stack.allows("athena:ListTableMetadata", f"{ATHENA}datacatalog/AwsDataCatalog", "SyncRole")
