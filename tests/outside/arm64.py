@@ -49,7 +49,7 @@ def test_the_function_answers_with_the_layers_config(
     claude.will_call("aggregate_products", {"where": "category = 'Tea'"})
     claude.will_say("There are 5 teas.")
     # qemu refuses a binary of any other architecture.
-    command = [shutil.which("qemu-aarch64") or "qemu-aarch64", "-L", ARM64_LIBRARIES, bootstrap]
+    command = [shutil.which("qemu-aarch64") or "qemu-aarch64", "-L", ARM64_LIBRARIES, str(bootstrap)]
     config = {"DYNASK_CONFIG": str(built / "Config/dynask.toml")}
     with (
         sample_tables(binary, tmp_path) as tables,

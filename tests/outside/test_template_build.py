@@ -1,5 +1,6 @@
 """From a config to a deploy: what SAM would build, the config's layer, and the command that `check` prints."""
 
+import json
 import shlex
 import stat
 import subprocess
@@ -13,6 +14,7 @@ from samcli.lib.providers.sam_function_provider import SamFunctionProvider
 from samcli.lib.providers.sam_stack_provider import SamLocalStackProvider
 
 from conftest import ROOT, clean_environment
+from function import running
 from stack import OWN_POOL, TABLE, TEMPLATE, Stack, accepted, declared_parameters
 
 SAMPLE = (ROOT / "examples/shop.toml").read_text()
@@ -112,6 +114,13 @@ def test_a_broken_config_stops_the_build(project: Project, variables: dict[str, 
     assert not project.packed().exists()
 
 
+def test_a_deployed_function_with_no_config_does_not_use_the_samples(binary: Path, tmp_path: Path) -> None:
+    with running([binary], tmp_path, {"AWS_REGION": "us-east-1"}) as function:
+        reply = json.loads(function.invoke({"question": "How many?"}).payload)
+    assert reply["errorType"] == "misconfigured"
+    assert "dynask.toml cannot be read" in reply["errorMessage"]
+
+
 def printed_parameters(binary: Path, folder: Path, config: str, **variables: str) -> dict[str, str]:
     """The parameters of the command that `check` prints, as a shell and then SAM read them."""
     (folder / "dynask.toml").write_text(f'timezone = "UTC"\n{config}')
@@ -144,7 +153,7 @@ def test_the_printed_command_lets_sign_in_read_the_scopes_claim(binary: Path, tm
 
 
 def test_the_printed_command_makes_the_copy(binary: Path, tmp_path: Path) -> None:
-    config = dataset("orders", "Orders", "copy = true") + dataset("stores", "Stores")
+    config = 'copy.tables = ["Orders"]\n' + dataset("orders", "Orders") + dataset("stores", "Stores")
     stack = Stack(printed_parameters(binary, tmp_path, config, DYNASK_TABLES="Orders=Orders-prod"))
     assert stack.allows("dynamodb:ExportTableToPointInTime", f"{TABLE}Orders-prod", "SyncRole")
     assert not stack.allows("dynamodb:ExportTableToPointInTime", f"{TABLE}Stores", "SyncRole")
