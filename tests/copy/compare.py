@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import pytest
@@ -15,6 +15,8 @@ from rig.cloud import Cloud
 CALLS_AT_ONCE = 3
 FAULTS_SHOWN = 12
 TO_THE_COPY = {"DYNASK_COPY_LIVE_SECONDS": "0"}
+# The copy answers such a call. It is held against the same dataset with `scanned_` before its name.
+NEEDS_A_SCAN = "Nothing bounds this read"
 SAME_KEYS = ["columns", "types", "units", "rows", "complete", "reason", "covered", "filled", "clipped"]
 
 
@@ -63,6 +65,9 @@ def ask_both(cloud: Cloud, calls: Sequence[tuple[str, Json]], *options: str) -> 
             while True:
                 hour = datetime.now(UTC).hour
                 pair = Pair(*call, call_tool(live, *call), call_tool(copied, *call))
+                if isinstance(pair.copied, dict) and NEEDS_A_SCAN in pair.live:
+                    scanning = pair.tool.replace("_", "_scanned_", 1)
+                    pair = replace(pair, live=call_tool(live, scanning, pair.arguments))
                 if datetime.now(UTC).hour == hour:
                     return pair
 

@@ -68,11 +68,11 @@ def cloud(synced: Cloud) -> Cloud:
     return synced
 
 
-def ask(cloud: Cloud, claude: ScriptedClaude, *options: str, question: str = "How much?", **variables: str) -> Json:
+def ask(cloud: Cloud, claude: ScriptedClaude, *options: str, **variables: str) -> Json:
     claude.will_call("aggregate_orders", CALL)
     claude.will_say("Here it is.")
     with cloud.serving(*options, **claude.environment | TO_THE_COPY | variables) as url:
-        return post(f"{url}/ask", {"question": question}, {})
+        return post(f"{url}/ask", {"question": "How much?"}, {})
 
 
 def result_of(reply: Json) -> Json:
@@ -101,13 +101,17 @@ def test_earlier_days_come_from_the_copy_and_the_rest_live(cloud: Cloud, claude:
     assert reply["usage"]["scanned_bytes"] == cloud.athena.asked()[-1].scanned_bytes > 0
 
 
-@pytest.mark.parametrize(("question", "word"), [("How much?", "copy"), ("売上はいくら？", "コピー")])
+@pytest.mark.parametrize(("words", "label"), [("Here it is.", "as of"), ("こちらが売上です。", "時点")])
 def test_the_answer_says_which_days_are_as_of_when(
-    cloud: Cloud, claude: ScriptedClaude, question: str, word: str
+    cloud: Cloud, claude: ScriptedClaude, words: str, label: str
 ) -> None:
-    answer = ask(cloud, claude, question=question)["answer"]
+    claude.will_call("aggregate_orders", CALL)
+    claude.will_say(words)
 
-    for part in ("Here it is.", word, str(LAST_COPIED_DAY), str(WATERMARK.date()), "11:55"):
+    with cloud.serving(**claude.environment | TO_THE_COPY) as url:
+        answer = post(f"{url}/ask", {"question": words}, {})["answer"]
+
+    for part in (words, label, str(LAST_COPIED_DAY), f"{WATERMARK.date()} 11:55"):
         assert part in answer
 
 

@@ -14,7 +14,7 @@ from conftest import ROOT, Json
 from data import questions
 from data.awkward import MARK, OWN_STORES, VARIANTS, AwkwardShop, eventful_days
 from data.awkward_calls import AwkwardCalls
-from fixtures import SEED
+from plugin import SEED
 from rig.cloud import ASKER, Cloud
 
 QUICK_CASES = 160

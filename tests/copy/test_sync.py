@@ -86,6 +86,8 @@ def test_a_bad_export_changes_nothing_and_the_next_run_mends_it(cloud: Cloud, le
     for _ in range(2):
         before = ledger.check("entries")
         for fault in Fault:
+            # Only a few full exports a day are paid for.
+            cloud.clock.advance(hours=0 if before else 13)
             cloud.dynamodb.exports.faults.append(fault)
             outcome = cloud.try_sync()
             assert not cloud.dynamodb.exports.faults, f"No new export followed the bad one: {outcome.text}"
@@ -223,6 +225,9 @@ def test_a_deleted_item_is_in_no_file_after_compaction_and_expiry(cloud: Cloud, 
 
     cloud.athena.dialect.snapshots_have_aged = True
     cloud.clock.advance(hours=23.5)
+    cloud.sync()
+    # Compaction's own manifest lists the files that it removed, with their bounds, until the next window replaces it.
+    cloud.clock.advance(hours=1)
     cloud.sync()
 
     assert holding(cloud.s3, "zzForgotten") + holding(cloud.s3, "zzErased") == []

@@ -1,7 +1,7 @@
 """A year of orders, of any size. They are in export files, and the last day's are in the embedded DynamoDB too."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import duckdb
 
@@ -12,11 +12,11 @@ from rig.cloud import Cloud
 from rig.history import Archive
 
 TABLE = "Year"
-FIRST_DAY = date(2025, 1, 1)
-LAST_DAY = date(2025, 12, 31)
+LAST_DAY = date(datetime.now(UTC).year - 1, 12, 31)
+FIRST_DAY = LAST_DAY - timedelta(364)
 DATES = {"from": str(FIRST_DAY), "to": str(LAST_DAY)}
 # With this as DynamoDB's time, the last day is read live.
-LAST_NOON = datetime(2025, 12, 31, 12, tzinfo=UTC)
+LAST_NOON = datetime.combine(LAST_DAY, time(12), UTC)
 REVENUE = "sum(total) filter (where status <> 'cancelled')"
 CONFIG = f"""
 timezone = "UTC"

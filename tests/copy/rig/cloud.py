@@ -57,8 +57,8 @@ class Cloud:
     # What the binary needs to use the copy.
     variables: dict[str, str]
 
-    def configure(self, config: str, *, tables: list[str], max_age_hours: int | None = 100_000) -> None:
-        """By default no copy is stale, however far back the clock is set."""
+    def configure(self, config: str, *, tables: list[str], max_age_hours: int | None = 24 * 1000) -> None:
+        """By default no copy is stale, though the clock may be set a year back."""
         age = "" if max_age_hours is None else f"max_age_hours = {max_age_hours}\n"
         (self.folder / "dynask.toml").write_text(f"{config}\n[copy]\ntables = {json.dumps(tables)}\n{age}")
 
