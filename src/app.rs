@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aws_config::{BehaviorVersion, SdkConfig};
 use futures::FutureExt;
 use futures::future::{join, join_all};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::agent::{Agent, Conversation, Progress, Reply, Request, Usage, system_prompt};
 use crate::budget::Deadline;
@@ -17,12 +17,11 @@ use crate::copy::Copies;
 use crate::coverage::{Reason, Status};
 use crate::dynamo::Dynamo;
 use crate::error::{Code, Error};
-use crate::execute::Table;
 use crate::log::{Entry, Log};
 use crate::net::Net;
 use crate::query::{Access, Claims};
 use crate::settings::Settings;
-use crate::tools::{Evidence, Outcome, Session, Tables, Tool, Tools};
+use crate::tools::{DirectCall, Evidence, Outcome, Session, Tables, Tool, Tools};
 
 /// The outside world, as an [`App`] reaches it.
 pub struct Services {
@@ -65,6 +64,8 @@ pub struct App {
     pub log: Log,
     /// Questions that the page offers.
     pub samples: Vec<&'static str>,
+    /// Those that it offers after an answer, by language.
+    pub follow_ups: Json,
     /// The demo's script stands in for Claude.
     pub is_scripted: bool,
 }
@@ -103,6 +104,7 @@ impl App {
             catalog,
             log,
             samples: Vec::new(),
+            follow_ups: json!({}),
             is_scripted: false,
         })
     }
@@ -173,21 +175,16 @@ impl App {
     }
 
     /// One call with no model, under a question's budgets.
-    pub async fn call_tool(
-        &self,
-        name: &str,
-        input: &Json,
-        caller: &Caller,
-    ) -> Result<Evidence, Error> {
+    pub async fn call_tool(&self, call: &DirectCall, caller: &Caller) -> Result<Evidence, Error> {
         let session = self.session_without_model("tool", caller)?;
-        let call = async {
+        let work = async {
             self.agent
                 .tools
-                .prepare_turn(&[(name, input)], &session)
+                .prepare_turn(std::slice::from_ref(call), &session)
                 .await;
-            Ok(self.agent.tools.call(name, input, &session).await)
+            Ok(self.agent.tools.call(call, &session).await)
         };
-        let outcome = contained(call).await;
+        let outcome = contained(work).await;
         self.log_call(
             "tool",
             caller,
@@ -198,33 +195,19 @@ impl App {
         outcome
     }
 
-    pub async fn export(
-        &self,
-        name: &str,
-        input: &Json,
-        caller: &Caller,
-    ) -> Result<Arc<Table>, Error> {
+    /// The evidence holds a table.
+    pub async fn export(&self, call: &DirectCall, caller: &Caller) -> Result<Evidence, Error> {
         let session = self.session_without_model("export", caller)?;
-        let exported = contained(self.agent.tools.export(name, input, &session).map(Ok)).await;
-        let exported = exported
-            .inspect_err(|error| self.log_refusal("export", caller, error))?
-            .map(Arc::new);
-        let call = Evidence::new(
-            name,
-            input,
-            exported
-                .clone()
-                .map_or_else(Outcome::Failed, Outcome::Table),
-        );
-        let exported = exported.map_err(Error::from);
-        self.log_call(
-            "export",
-            caller,
-            &session,
-            Some(&call),
-            exported.as_ref().err(),
-        );
-        exported
+        let tools = &self.agent.tools;
+        let exported = contained(tools.export(call, &session).map(Ok)).await;
+        let exported = exported.inspect_err(|error| self.log_refusal("export", caller, error))?;
+        let error = exported.as_ref().err().cloned().map(Error::from);
+        let outcome = exported
+            .map(Arc::new)
+            .map_or_else(Outcome::Failed, Outcome::Table);
+        let evidence = tools.evidence(call, outcome, &session.access);
+        self.log_call("export", caller, &session, Some(&evidence), error.as_ref());
+        error.map_or(Ok(evidence), Err)
     }
 
     fn deadline(&self, caller: &Caller) -> Deadline {

@@ -135,10 +135,6 @@ impl Coverage {
         self.is_stale = true;
     }
 
-    pub fn is_stale(&self) -> bool {
-        self.is_stale
-    }
-
     /// Says that `asked` was needed, although the source was sent only for the days among them that are `kept`.
     pub fn widen_need(&mut self, calendar: Calendar, asked: &Days, kept: Days) {
         if self.calendar != Some(calendar) {

@@ -44,3 +44,9 @@ pub fn plain(value: &serde_json::Value) -> String {
         None => value.to_string(),
     }
 }
+
+/// A short name for a text, which is the same in every release.
+pub fn digest(text: &str) -> String {
+    let hash = <sha2::Sha256 as sha2::Digest>::digest(text);
+    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

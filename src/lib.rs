@@ -34,6 +34,8 @@ pub(crate) mod settings;
 // One call.
 pub mod tools;
 
+pub(crate) mod wording;
+
 // Above the source, and the source that joins the live table and its copy. Neither knows the other.
 pub mod execute;
 pub(crate) mod sources;

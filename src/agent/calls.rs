@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::{Conversation, Event};
 use crate::claude::ToolCall;
 use crate::failure::Failure;
-use crate::tools::{Evidence, Outcome};
+use crate::tools::{DirectCall, Evidence, Outcome};
 
 const MAX_CALLS_A_TURN: usize = 16;
 
@@ -32,7 +32,7 @@ impl Conversation<'_> {
         };
         let reading: Vec<_> = (0..calls.len())
             .filter(will_read)
-            .map(|at| (calls[at].name, calls[at].input))
+            .map(|at| DirectCall::new(calls[at].name, calls[at].input))
             .collect();
         self.agent.tools.prepare_turn(&reading, self.session).await;
 
@@ -60,18 +60,23 @@ impl Conversation<'_> {
 
     async fn run_call(&self, call: &ToolCall<'_>, position: usize) -> Evidence {
         if let Some(earlier) = self.earlier_evidence(call) {
-            return Evidence::new(call.name, call.input, earlier.outcome.clone());
+            return Evidence {
+                spent: None,
+                ..earlier.clone()
+            };
         }
+        let direct = DirectCall {
+            language: self.request.language,
+            ..DirectCall::new(call.name, call.input)
+        };
+        let tools = &self.agent.tools;
         if position >= MAX_CALLS_A_TURN {
             let failure = Failure::Input(format!(
                 "Make at most {MAX_CALLS_A_TURN} calls at once; use group_by."
             ));
-            return Evidence::new(call.name, call.input, Outcome::Failed(failure));
+            return tools.evidence(&direct, Outcome::Failed(failure), &self.session.access);
         }
-        self.agent
-            .tools
-            .call(call.name, call.input, self.session)
-            .await
+        tools.call(&direct, self.session).await
     }
 }
 

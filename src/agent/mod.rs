@@ -16,8 +16,8 @@ use tokio::time::Instant;
 pub use figures::mentions;
 pub use figures::unverified;
 pub use reply::{Reply, Usage};
-pub use request::{Call, MAX_BODY_BYTES, Request, read_body, too_large};
 use request::{Choice, user_message};
+pub use request::{MAX_BODY_BYTES, Request, read_body, too_large};
 use step::{Ending, Situation, Step, next_step};
 
 use crate::budget::{Limit, Limits};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::notice::{self, Language};
+use super::notice;
 use super::step::Ending;
 use super::{Conversation, unverified};
 use crate::budget::Limit;
@@ -28,7 +28,9 @@ pub struct Reply {
     pub answer: String,
     pub status: Status,
     pub reason: Option<Reason>,
-    /// The words that `answer` starts with, unless it is complete.
+    /// False where Claude wrote nothing, and `answer` only lists the results.
+    pub is_worded: bool,
+    /// The words that `answer` starts with, unless it is complete and all of it was read live.
     pub notice: Option<String>,
     pub unverified_figures: Vec<String>,
     pub evidence: Vec<Evidence>,
@@ -83,7 +85,7 @@ impl Conversation<'_> {
             &short,
             &self.evidence,
             &unverified_figures,
-            Language::of(&self.request.question),
+            self.request.language(),
         );
         let answer = match &notice {
             None => text,
@@ -94,6 +96,7 @@ impl Conversation<'_> {
             answer,
             status,
             reason,
+            is_worded: self.fault.is_none(),
             notice,
             unverified_figures,
             evidence: self.evidence.clone(),
@@ -123,8 +126,7 @@ impl Conversation<'_> {
                     _ => Reason::ModelFault,
                 };
                 self.fault = Some(error);
-                let text =
-                    notice::figures_alone(&self.evidence, Language::of(&self.request.question));
+                let text = notice::figures_alone(&self.evidence, self.request.language());
                 Ok(Draft {
                     text,
                     reason: Some(reason),

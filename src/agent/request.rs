@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::catalog::Catalog;
 use crate::error::{Code, Error};
 use crate::hint;
+use crate::wording::Language;
 
 pub const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_QUESTION_CHARACTERS: usize = 8000;
@@ -22,6 +23,8 @@ pub struct Request {
     pub question: String,
     pub history: Option<Vec<Exchange>>,
     pub tool_choice: Option<ToolChoice>,
+    /// With it, each result is described in that language.
+    pub language: Option<Language>,
 }
 
 /// An earlier question and its answer.
@@ -35,9 +38,9 @@ pub struct Exchange {
 
 /// Other keys are let be, so that a reply's `evidence` can be sent back as it is.
 #[derive(Debug, Deserialize, Serialize)]
-pub struct Call {
-    pub tool: String,
-    pub input: Json,
+struct Call {
+    tool: String,
+    input: Json,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -112,7 +115,14 @@ impl Request {
             question: question.into(),
             history: None,
             tool_choice: None,
+            language: None,
         }
+    }
+
+    /// The language that code writes in.
+    pub fn language(&self) -> Language {
+        self.language
+            .unwrap_or_else(|| Language::of(&self.question))
     }
 
     pub fn from_json(body: &[u8]) -> Result<Self, Error> {
@@ -166,12 +176,7 @@ impl Request {
                 ));
             }
         }
-        let clock = catalog
-            .zone
-            .to_datetime(now)
-            .strftime("%A %Y-%m-%d %H:%M")
-            .to_string();
-        texts.push(format!("(It is now {clock} in {}.)", catalog.zone_name()));
+        texts.push(format!("(It is now {}.)", catalog.clock(now)));
         texts.push(self.question.clone());
         if let Some(demand) = self.demand() {
             texts.push(demand);

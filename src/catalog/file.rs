@@ -17,6 +17,9 @@ pub struct File {
     pub timezone: Text,
     pub notes: Option<String>,
     pub week_starts: Option<Text>,
+    pub currency: Option<Text>,
+    #[serde(default)]
+    pub labels: IndexMap<Text, IndexMap<Text, String>>,
     #[serde(default)]
     pub copy: Copy,
     pub datasets: IndexMap<Text, Dataset>,

@@ -13,6 +13,8 @@ mod stored;
 mod template;
 mod time_id;
 
+use std::collections::HashMap;
+
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -33,6 +35,8 @@ pub use time_id::TimeId;
 use crate::hint;
 use crate::value::{Day, day_of};
 
+/// By language, and then by name.
+type Labels = HashMap<String, HashMap<String, String>>;
 /// A position in [`Dataset::columns`].
 pub type ColumnId = usize;
 /// A position in [`Catalog::datasets`].
@@ -42,6 +46,9 @@ pub type DatasetId = usize;
 pub struct Catalog {
     pub zone: TimeZone,
     pub notes: Option<String>,
+    /// That of every amount whose row does not name its own.
+    pub currency: Option<String>,
+    labels: Labels,
     pub week_start: Weekday,
     pub datasets: Vec<Dataset>,
     pub copy: CopyRules,
@@ -65,6 +72,21 @@ impl CopyRules {
 impl Catalog {
     pub fn zone_name(&self) -> &str {
         self.zone.iana_name().unwrap_or("UTC")
+    }
+
+    /// The weekday, the date and the time in the shop, as Claude is told them.
+    pub fn clock(&self, now: Timestamp) -> String {
+        let wall = self.zone.to_datetime(now);
+        format!(
+            "{} in {}",
+            wall.strftime("%A %Y-%m-%d %H:%M"),
+            self.zone_name()
+        )
+    }
+
+    /// What staff call a dataset, a link, a field, a metric or a value, if the config says.
+    pub fn label(&self, language: &str, name: &str) -> Option<&str> {
+        Some(self.labels.get(language)?.get(name)?)
     }
 
     /// The day that `instant` falls on in the shop's zone.

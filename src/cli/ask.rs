@@ -52,13 +52,10 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
         }
         spinner.set_message(written.clone());
     };
-    let outcome = app
-        .ask(
-            &Request::new(&options.question.join(" ")),
-            &Caller::new(claims),
-            &show,
-        )
-        .await;
+    let mut request = Request::new(&options.question.join(" "));
+    // Only a terminal shows the results, and so needs them described.
+    request.language = is_watched.then(|| request.language());
+    let outcome = app.ask(&request, &Caller::new(claims), &show).await;
     spinner.finish_and_clear();
     if options.json {
         terminal::print_json(
@@ -80,8 +77,10 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
 /// Each result's table, and then the status and the cost.
 fn workings(reply: &Reply) -> String {
     let mut text = String::new();
-    for table in reply.evidence.iter().filter_map(|call| call.table()) {
-        text += &format!("\n{}", terminal::table(table));
+    for call in &reply.evidence {
+        if let Some((table, description)) = call.table().zip(call.description.as_deref()) {
+            text += &format!("\n{}\n", terminal::table(table, description));
+        }
     }
     let usage = &reply.usage;
     text += &format!("\n{:?}", reply.status).to_lowercase();

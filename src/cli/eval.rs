@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::terminal::{harmless, print};
-use crate::agent::{Call, Reply, Request, mentions};
+use crate::agent::{Reply, Request, mentions};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::coverage::Status;
 use crate::execute::Table;
 use crate::query::Claims;
+use crate::tools::DirectCall;
 use crate::value::{Measure, Number, Value};
 
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ struct Case {
     #[serde(default)]
     figures: Vec<toml::Value>,
     /// A call, every number of whose result the answer must give.
-    call: Option<Call>,
+    call: Option<DirectCall>,
     /// Words that the answer must hold.
     #[serde(default)]
     words: Vec<String>,
@@ -133,9 +134,7 @@ async fn right_figures(app: &App, case: &Case, claims: &Claims) -> Result<Vec<Ex
         });
     }
     if let Some(call) = &case.call {
-        let evidence = app
-            .call_tool(&call.tool, &call.input, &Caller::new(claims.clone()))
-            .await?;
+        let evidence = app.call_tool(call, &Caller::new(claims.clone())).await?;
         ensure!(
             evidence.has_result() && evidence.shortfall().is_none(),
             evidence.content()

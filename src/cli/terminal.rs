@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use comfy_table::CellAlignment;
+use jiff::civil::Date;
 
 use crate::execute::Table;
 use crate::value::Type;
+use crate::wording::Description;
 
 /// Control characters and direction overrides are spelt out, so that none can move the cursor or hide a figure.
 pub fn harmless(text: &str) -> String {
@@ -43,12 +45,12 @@ pub fn print_json(value: &impl serde::Serialize) {
     print(&(escaped.collect::<String>() + "\n"));
 }
 
-/// A result's rows, lined up by display width.
-pub fn table(table: &Table) -> String {
+/// A result's heading, its rows lined up by display width, and what was counted.
+pub fn table(table: &Table, description: &Description) -> String {
     let cell = |text: &str| harmless(text).replace('\n', "\\n");
     let mut shown = comfy_table::Table::new();
     shown.load_style(comfy_table::presets::ASCII_BORDERS_ONLY_CONDENSED);
-    shown.set_header(table.columns.iter().map(|column| cell(&column.name)));
+    shown.set_header(description.columns.iter().map(|column| cell(&column.label)));
     for row in &table.rows {
         shown.add_row(
             row.iter()
@@ -60,10 +62,23 @@ pub fn table(table: &Table) -> String {
             shown.set_cell_alignment(CellAlignment::Right);
         }
     }
-    match table.count {
-        Some(count) if count > table.rows.len() => {
-            format!("{shown}\n{} of {count} rows", table.rows.len())
-        }
-        _ => shown.to_string(),
-    }
+    let end = |date: Option<Date>| date.map_or("…".into(), |date| date.to_string());
+    let periods = description
+        .periods
+        .iter()
+        .map(|[first, last]| format!("  {} – {}", end(*first), end(*last)));
+    let mut lines = vec![
+        cell(&description.title) + &String::from_iter(periods),
+        shown.to_string(),
+    ];
+    let more = description.rows.filter(|all| *all > table.rows.len());
+    lines.extend(more.map(|all| format!("{} of {all} rows", table.rows.len())));
+    lines.extend(
+        description
+            .counted
+            .iter()
+            .chain(&description.remarks)
+            .map(|sentence| cell(sentence)),
+    );
+    lines.join("\n")
 }

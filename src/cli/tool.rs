@@ -12,7 +12,7 @@ use crate::caller::Caller;
 use crate::error::Error;
 use crate::live::Prepared;
 use crate::query::Claims;
-use crate::tools::RowLimits;
+use crate::tools::{DirectCall, RowLimits};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,14 +29,13 @@ pub struct Options {
 pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode> {
     let input: Json = serde_json::from_str(&options.input)
         .context(r#"The input must be JSON, such as '{"date": "2026-12-01"}'"#)?;
+    let call = DirectCall::new(&options.name, &input);
     let caller = Caller::new(claims);
     if options.explain {
-        print(&harmless(
-            &explain(app, &options.name, &input, &caller).await?,
-        ));
+        print(&harmless(&explain(app, &call, &caller).await?));
         return Ok(ExitCode::SUCCESS);
     }
-    let evidence = app.call_tool(&options.name, &input, &caller).await?;
+    let evidence = app.call_tool(&call, &caller).await?;
     let Some(result) = evidence.result() else {
         bail!(evidence.content())
     };
@@ -44,12 +43,12 @@ pub async fn run(app: &App, claims: Claims, options: Options) -> Result<ExitCode
     Ok(exit_code(evidence.status()))
 }
 
-async fn explain(app: &App, name: &str, input: &Json, caller: &Caller) -> Result<String, Error> {
+async fn explain(app: &App, call: &DirectCall, caller: &Caller) -> Result<String, Error> {
     let session = app.session_without_model("tool", caller)?;
     let query = app
         .agent
         .tools
-        .query(name, input, &session.access, RowLimits::RESULT)?;
+        .query(call, &session.access, RowLimits::RESULT)?;
     let mut plans = Vec::new();
     for part in query.with_all_inner() {
         let plan = match (session.source().explain(part).await, Prepared::new(part)) {

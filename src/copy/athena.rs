@@ -1,12 +1,13 @@
 //! Runs statements in one of the copy's workgroups, and reads their results.
 
+use std::future::ready;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
 use aws_sdk_athena::Client;
 use aws_sdk_athena::types::{QueryExecutionContext, QueryExecutionState};
 use csv::StringRecord;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::Fault;
@@ -146,7 +147,19 @@ pub fn rows<'a>(
     let key = url.strip_prefix(&bucket.url("")).unwrap_or(url);
     let mut unread = Vec::new();
     let mut has_header = true;
-    bucket.chunks(key).and_then(move |chunk| {
+    let chunks_then_end = bucket
+        .chunks(key)
+        .map_ok(Some)
+        .chain(stream::iter([Ok(None)]));
+    chunks_then_end.and_then(move |chunk| {
+        let Some(chunk) = chunk else {
+            let is_whole = unread.is_empty() && !has_header;
+            return ready(
+                is_whole
+                    .then(Vec::new)
+                    .ok_or(Fault(format!("{url} ends within a row."))),
+            );
+        };
         unread.extend_from_slice(&chunk);
         let whole: Vec<u8> = unread.drain(..end_of_last_row(&unread)).collect();
         let mut reader = csv::ReaderBuilder::new()
@@ -154,7 +167,7 @@ pub fn rows<'a>(
             .from_reader(&whole[..]);
         has_header &= whole.is_empty();
         let rows: Result<Vec<_>, _> = reader.records().collect();
-        std::future::ready(rows.map_err(Fault::of))
+        ready(rows.map_err(Fault::of))
     })
 }
 

@@ -5,9 +5,9 @@
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::catalog::{Catalog, Column, ColumnId, Dataset, Definition, Spelling};
+use crate::hint::digest;
 use crate::value::{Day, Number, Type, Value, date_of, day_of};
 
 /// Rows are partitioned by their month, modulo this. One statement may write 100 partitions.
@@ -166,11 +166,6 @@ pub fn own_date(dataset: &Dataset, zone: &TimeZone) -> Option<Field> {
 pub fn period_of(day: Day) -> i64 {
     let date = date_of(day);
     (i64::from(date.year()) * 12 + i64::from(date.month())).rem_euclid(PERIODS)
-}
-
-pub fn digest(text: &str) -> String {
-    let hash = Sha256::digest(text);
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Field {

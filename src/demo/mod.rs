@@ -37,15 +37,14 @@ pub async fn start(
     }
     let is_scripted = !settings.has_model();
     if is_scripted {
-        services.net = Net(Arc::new(script::Script {
-            zone: catalog.zone.clone(),
-        }));
+        services.net = Net(Arc::new(script::Script));
         // The script stands in for the network, and no request is sent without a key.
         settings.api_key = Some("unused".into());
         settings.model = "none (the demo's script)".into();
     }
     let mut app = App::new(settings, catalog, services, by_hand, log)?;
     app.samples = script::first_questions().collect();
+    app.follow_ups = script::follow_ups();
     app.is_scripted = is_scripted;
     Ok(app)
 }

@@ -1,12 +1,13 @@
 //! The questions that the demo answers without a model: the call that each makes, and how its result is worded.
 
 use jiff::civil::Date;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use crate::hint::plain;
 use crate::net::NetError;
-use crate::value::{date_of, day_of};
+use crate::wording::Language;
 
+#[derive(Clone, Copy)]
 pub struct Sample {
     question: &'static str,
     pub tool: &'static str,
@@ -24,20 +25,16 @@ enum Period {
     LastMonth,
 }
 
+#[derive(Clone, Copy)]
 struct Wording {
     /// The answer's start. `{from}` and `{to}` stand for the days that were read.
     opening: &'static str,
-    /// Written once for each row. `{0}`, `{1}`… stand for its cells.
+    /// Written once for each row. `{0}`, `{1}`… stand for its cells, and `{$0}` for one that is money.
     row: &'static str,
 }
 
-const FOLLOW_UP: &str = "And the week before?";
-const REVENUE: &str = r#"{"metrics": ["revenue", "count(*) as orders"]}"#;
-const REVENUE_WORDING: Wording = Wording {
-    opening: "Revenue from {from} to {to}",
-    row: " was ${0}. There were {1} orders, cancelled and returned ones included.",
-};
-const SAMPLES: [Sample; 9] = [
+const FOLLOW_UPS: [&str; 2] = ["And the week before?", "その前の週は？"];
+const SAMPLES: [Sample; 8] = [
     Sample {
         question: "今日の発送済み注文って何件ある？",
         tool: "aggregate_orders",
@@ -52,15 +49,11 @@ const SAMPLES: [Sample; 9] = [
         question: "What was the revenue last week?",
         tool: "aggregate_orders",
         period: Period::WeeksAgo(1),
-        input: REVENUE,
-        wording: REVENUE_WORDING,
-    },
-    Sample {
-        question: FOLLOW_UP,
-        tool: "aggregate_orders",
-        period: Period::WeeksAgo(2),
-        input: REVENUE,
-        wording: REVENUE_WORDING,
+        input: r#"{"metrics": ["revenue", "count(*) as orders"]}"#,
+        wording: Wording {
+            opening: "Revenue from {from} to {to}",
+            row: " was {$0}. There were {1} orders, cancelled and returned ones included.",
+        },
     },
     Sample {
         question: "What were the top five products by units last month?",
@@ -78,7 +71,7 @@ const SAMPLES: [Sample; 9] = [
         period: Period::WeeksAgo(1),
         input: r#"{"group_by": ["order_date"], "metrics": ["count(*) as orders"]}"#,
         wording: Wording {
-            opening: "先週（{from}〜{to}）の注文件数です。",
+            opening: "{from}〜{to}の注文件数です。",
             row: "\n- {0}：{1} 件",
         },
     },
@@ -109,7 +102,7 @@ const SAMPLES: [Sample; 9] = [
         input: r#"{"group_by": ["country"], "metrics": ["revenue"], "order_by": ["revenue desc"]}"#,
         wording: Wording {
             opening: "先月（{from}〜{to}）の国別売上です。キャンセルと返品は除いています。",
-            row: "\n- {0}：${1}",
+            row: "\n- {0}：{$1}",
         },
     },
     Sample {
@@ -119,35 +112,48 @@ const SAMPLES: [Sample; 9] = [
         input: r#"{"fields": ["order_id", "customer.name", "total"], "order_by": ["total desc"], "limit": 3}"#,
         wording: Wording {
             opening: "The biggest orders from {from} to {to}:",
-            row: "\n- {1}: ${2} (order {0})",
+            row: "\n- {1}: {$2} (order {0})",
         },
     },
 ];
 
 /// The listed questions that need no history.
 pub fn first_questions() -> impl Iterator<Item = &'static str> {
-    SAMPLES
+    SAMPLES.iter().map(|sample| sample.question)
+}
+
+/// What the page offers after an answer: a question for each language, and the questions that those can follow.
+pub fn follow_ups() -> Json {
+    let weekly = SAMPLES
         .iter()
-        .map(|sample| sample.question)
-        .filter(|question| *question != FOLLOW_UP)
+        .filter(|sample| matches!(sample.period, Period::WeeksAgo(_)));
+    let after = weekly.map(|sample| sample.question).chain(FOLLOW_UPS);
+    json!({"en": [FOLLOW_UPS[0]], "ja": [FOLLOW_UPS[1]], "after": Vec::from_iter(after)})
 }
 
 impl Sample {
-    /// The sample with this question, whatever its case, spacing and punctuation.
-    pub fn find(question: &str) -> Option<&'static Self> {
-        let asked = letters_and_digits(question);
-        SAMPLES
-            .iter()
-            .find(|sample| letters_and_digits(sample.question) == asked)
+    /// The sample that the last of a conversation's questions asks for, whatever their case, spacing and punctuation.
+    pub fn find(questions: &[&str]) -> Option<Self> {
+        let (last, before) = questions.split_last()?;
+        let is_asked = |question: &str| letters_and_digits(question) == letters_and_digits(last);
+        if !FOLLOW_UPS.into_iter().any(is_asked) {
+            return SAMPLES.into_iter().find(|sample| is_asked(sample.question));
+        }
+        let sample = Self::find(before)?;
+        let Period::WeeksAgo(weeks) = sample.period else {
+            return None;
+        };
+        Some(Self {
+            period: Period::WeeksAgo(weeks + 1),
+            ..sample
+        })
     }
 
     /// The input of the call that answers it.
-    pub fn call_input(&self, today: Date) -> Result<Json, NetError> {
-        let mut input = self.period.dates(today)?;
-        let rest: Map<String, Json> = serde_json::from_str(self.input)?;
-        for (name, value) in rest {
-            input[name] = value;
-        }
+    pub fn call_input(&self) -> Result<Json, NetError> {
+        let mut input: Json = serde_json::from_str(self.input)?;
+        let (name, value) = self.period.parameter();
+        input[name] = value.into();
         Ok(input)
     }
 
@@ -156,8 +162,8 @@ impl Sample {
         let mut answer = self
             .wording
             .opening
-            .replace("{from}", &plain(&result["read"]["from"]))
-            .replace("{to}", &plain(&result["read"]["to"]));
+            .replace("{from}", &self.cell_text(&result["read"]["from"]))
+            .replace("{to}", &self.cell_text(&result["read"]["to"]));
         for row in result["rows"].as_array().into_iter().flatten() {
             answer.push_str(&self.row_text(row));
         }
@@ -172,29 +178,48 @@ impl Sample {
     fn row_text(&self, row: &Json) -> String {
         let mut text = self.wording.row.to_string();
         for (column, cell) in row.as_array().into_iter().flatten().enumerate() {
-            text = text.replace(&format!("{{{column}}}"), &plain(cell));
+            text = text.replace(&format!("{{${column}}}"), &dollars(&plain(cell)));
+            text = text.replace(&format!("{{{column}}}"), &self.cell_text(cell));
         }
         text
+    }
+
+    fn cell_text(&self, cell: &Json) -> String {
+        let text = plain(cell);
+        let date = text.parse::<Date>().ok().filter(|_| text.contains('-'));
+        date.map_or(text, |date| Language::of(self.question).date(date))
     }
 }
 
 impl Period {
-    /// The period as a call's date parameters.
-    fn dates(self, today: Date) -> Result<Json, jiff::Error> {
+    /// The call's parameter for it. It names no date, so a pinned result moves on with the days.
+    fn parameter(self) -> (&'static str, String) {
+        let before = |unit: &str, count: i32| {
+            let start =
+                |count| format!("date_trunc('{unit}', current_date) - interval '{count} {unit}'");
+            format!(
+                "order_date >= {} and order_date < {}",
+                start(count),
+                start(count - 1)
+            )
+        };
         match self {
-            Self::Today => Ok(json!({"date": today})),
-            Self::WeeksAgo(weeks) => {
-                let this_monday =
-                    day_of(today) - i32::from(today.weekday().to_monday_zero_offset());
-                let monday = this_monday - 7 * weeks;
-                Ok(json!({"from": date_of(monday), "to": date_of(monday + 6)}))
-            }
-            Self::LastMonth => {
-                let last = today.first_of_month().yesterday()?;
-                Ok(json!({"from": last.first_of_month(), "to": last}))
-            }
+            Self::Today => ("date", "today".into()),
+            Self::WeeksAgo(weeks) => ("where", before("week", weeks)),
+            Self::LastMonth => ("where", before("month", 1)),
         }
     }
+}
+
+/// An amount that is not negative, as in $2,161.90.
+fn dollars(amount: &str) -> String {
+    let (whole, cents) = amount.split_once('.').unwrap_or((amount, ""));
+    let thousands = whole
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy);
+    format!("${}.{cents:0<2}", Vec::from_iter(thousands).join(","))
 }
 
 fn letters_and_digits(text: &str) -> String {

@@ -1,18 +1,15 @@
 //! Stands in for Claude when the demo has no key. It knows a fixed call for each listed question, and understands nothing.
 
 use futures::future::BoxFuture;
-use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
 use super::questions::Sample;
-pub use super::questions::first_questions;
+pub use super::questions::{first_questions, follow_ups};
 pub use super::stream::events;
 use crate::net::{NetError, Transport};
 
 #[derive(Debug)]
-pub struct Script {
-    pub zone: TimeZone,
-}
+pub struct Script;
 
 impl Transport for Script {
     fn send(
@@ -42,13 +39,11 @@ impl Script {
     /// The reply's one content block: first the question's call, and once that has a result, the answer.
     fn reply(&self, messages: &[Json]) -> Result<Json, NetError> {
         let blocks = blocks_from_latest_message(messages);
-        let question = latest_question(&blocks).unwrap_or_default();
-        let Some(sample) = Sample::find(question) else {
+        let Some(sample) = Sample::find(&questions(messages)) else {
             return Ok(text_block(&unknown_question()));
         };
         let Some(result) = latest_result(&blocks) else {
-            let today = self.zone.to_datetime(jiff::Timestamp::now()).date();
-            let input = sample.call_input(today)?;
+            let input = sample.call_input()?;
             return Ok(
                 json!({"type": "tool_use", "id": "demo", "name": sample.tool, "input": input}),
             );
@@ -72,14 +67,20 @@ fn blocks_from_latest_message(messages: &[Json]) -> Vec<&Json> {
     blocks
 }
 
-/// The question follows the line that gives the time.
-fn latest_question<'a>(blocks: &[&'a Json]) -> Option<&'a str> {
-    let time_line = blocks.iter().position(|block| {
-        let text = block["text"].as_str().unwrap_or_default();
-        text.starts_with("(It is now")
-    })?;
-    let question: &'a Json = blocks.get(time_line + 1).copied()?;
-    question["text"].as_str()
+/// The conversation's questions, oldest first. The current one follows the line that gives the time, and each earlier one
+/// ends its message.
+fn questions(messages: &[Json]) -> Vec<&str> {
+    let mut questions = Vec::new();
+    for message in messages.iter().filter(|message| message["role"] == "user") {
+        let blocks = message["content"].as_array().into_iter().flatten();
+        let texts = Vec::from_iter(blocks.filter_map(|block| block["text"].as_str()));
+        if let Some(clock) = texts.iter().position(|text| text.starts_with("(It is now")) {
+            questions.extend(texts.get(clock + 1));
+            break;
+        }
+        questions.extend(texts.last());
+    }
+    questions
 }
 
 fn latest_result<'a>(blocks: &[&'a Json]) -> Option<&'a str> {
@@ -97,7 +98,7 @@ fn unknown_question() -> String {
         text.push_str("\n- ");
         text.push_str(question);
     }
-    text.push_str("\n\nTo ask anything, set ANTHROPIC_API_KEY.");
+    text.push_str("\n\nAfter one about a week, ask “And the week before?”. To ask anything, set ANTHROPIC_API_KEY.");
     text
 }
 

@@ -61,12 +61,9 @@ pub(crate) async fn run(
         remarks: Remarks::default(),
     };
     finisher.check_literals(literals).await?;
-    for (inner, table) in query.inner.iter().zip(inner_tables) {
-        let Some(table) = table else { continue };
+    for (dataset, table) in inner_tables {
         finisher.take_on(&table);
-        report
-            .inner
-            .push((inner.query.dataset().name.clone(), table.report));
+        report.inner.push((dataset, table.report));
     }
     if let Some(expiry) = &query.expiry {
         finisher

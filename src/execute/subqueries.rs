@@ -13,17 +13,28 @@ use crate::query::{InnerQuery, Query};
 use crate::source::Source;
 use crate::value::{Value, bytes_of};
 
-/// Gives each subquery's table, without its rows; `None` for one that the source has no need of.
+/// Gives the table of each subquery that was run, without its rows, after its dataset's name.
 pub async fn answer_all(
     query: &Query<'_>,
     source: &dyn Source,
     workspace: &Workspace,
-) -> Result<Vec<Option<Table>>, Failure> {
-    let each = query
+) -> Result<Vec<(String, Table)>, Failure> {
+    let first = query
         .inner
         .iter()
-        .map(|inner| answer_if_needed(query, inner, source, workspace));
-    try_join_all(each).await
+        .filter(|inner| !inner.waits_for_keys(query));
+    let first =
+        Vec::from_iter(first.map(|inner| answer_if_needed(query, inner, source, workspace)));
+    let all_are_first = first.len() == query.inner.len();
+    let mut tables = try_join_all(first).await?;
+    if !all_are_first {
+        let narrowed = query.inner_as_narrowed_now();
+        let rest = narrowed.iter().filter(|inner| inner.waits_for_keys(query));
+        let rest =
+            Vec::from_iter(rest.map(|inner| answer_if_needed(query, inner, source, workspace)));
+        tables.extend(try_join_all(rest).await?);
+    }
+    Ok(tables.into_iter().flatten().collect())
 }
 
 async fn answer_if_needed(
@@ -31,9 +42,10 @@ async fn answer_if_needed(
     inner: &InnerQuery<'_>,
     source: &dyn Source,
     workspace: &Workspace,
-) -> Result<Option<Table>, Failure> {
+) -> Result<Option<(String, Table)>, Failure> {
     if !inner.uses[0].grouping.only_gives_keys || source.needs_keys(outer, &inner.query).await {
-        return answer(inner, source, workspace).await.map(Some);
+        let table = answer(inner, source, workspace).await?;
+        return Ok(Some((inner.query.dataset().name.clone(), table)));
     }
     inner.answer_with(Answers {
         by_tie: HashMap::default(),

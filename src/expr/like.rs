@@ -121,6 +121,21 @@ impl Pattern {
         text
     }
 
+    /// For staff, with an ellipsis for any text and a question mark for any one character.
+    pub fn shown(&self) -> String {
+        let spell = |stretch: &Vec<Symbol>| {
+            stretch
+                .iter()
+                .map(|symbol| symbol.character().unwrap_or('?'))
+                .collect()
+        };
+        self.stretches
+            .iter()
+            .map(spell)
+            .collect::<Vec<String>>()
+            .join("…")
+    }
+
     pub fn is_loose(&self) -> bool {
         self.letter_case == LetterCase::Ignored
     }

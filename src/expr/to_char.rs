@@ -92,6 +92,10 @@ impl Format {
         Ok(Self(items))
     }
 
+    pub fn is(&self, text: &str) -> bool {
+        Self::parse(text).is_ok_and(|other| other == *self)
+    }
+
     /// The finest unit that the text shows; a day if it shows no time. Seconds count as minutes.
     pub fn resolution(&self) -> Unit {
         if self.shows_any(&["%M", "%S"]) {

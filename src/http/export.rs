@@ -5,13 +5,20 @@ use futures::{StreamExt, stream};
 use http::HeaderValue;
 
 use super::{Body, Response, response};
+use crate::coverage::Reason;
+use crate::error::{Code, Error};
 use crate::execute::Table;
+use crate::tools::Evidence;
 use crate::value::Value;
+use crate::wording::{Language, cause};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
-pub fn respond(table: &Table, tool: &str) -> Response {
-    let csv = Bytes::from(write(table).unwrap_or_default());
+pub fn respond(evidence: &Evidence) -> Result<Response, Error> {
+    let unwritten = || Code::Internal.with("The export could not be written.");
+    let table = evidence.table().ok_or_else(unwritten)?;
+    let csv = Bytes::from(write(table, evidence).map_err(|_| unwritten())?);
+    let tool = &evidence.tool;
     let length = csv.len();
     let chunks = (0..length)
         .step_by(CHUNK_BYTES)
@@ -32,17 +39,25 @@ pub fn respond(table: &Table, tool: &str) -> Response {
     if let Ok(name) = HeaderValue::try_from(format!("attachment; filename=\"{tool}.csv\"")) {
         headers.insert("content-disposition", name);
     }
-    response
+    let reports = table.report.with_all_inner();
+    let as_of = reports
+        .iter()
+        .filter_map(|report| Some(report.copy.as_ref()?.as_of))
+        .min();
+    if let Some(Ok(as_of)) = as_of.map(|as_of| HeaderValue::try_from(as_of.to_string())) {
+        headers.insert("x-dynask-as-of", as_of);
+    }
+    Ok(response)
 }
 
-fn write(table: &Table) -> csv::Result<Vec<u8>> {
+fn write(table: &Table, evidence: &Evidence) -> csv::Result<Vec<u8>> {
     // Without the byte order mark, Excel takes UTF-8 for the local code page.
     let start = "\u{feff}".as_bytes().to_vec();
     let mut csv = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .flexible(true)
         .from_writer(start);
-    csv.write_record(table.columns.iter().map(|column| as_text(&column.name)))?;
+    csv.write_record(evidence.headings().into_iter().map(as_text))?;
     for row in &table.rows {
         csv.write_record(row.iter().map(|value| {
             match value {
@@ -57,12 +72,26 @@ fn write(table: &Table) -> csv::Result<Vec<u8>> {
             }
         }))?;
     }
-    for (field, count) in table.coverage.skipped() {
-        csv.write_record([format!(
-            "PARTIAL: {count} stored values of {field} were unreadable and left out"
-        )])?;
+    for warning in warnings(table, evidence) {
+        csv.write_record([format!("PARTIAL: {warning}")])?;
     }
     csv.into_inner().map_err(|error| error.into_error().into())
+}
+
+fn warnings(table: &Table, evidence: &Evidence) -> Vec<String> {
+    if let Some(description) = &evidence.description {
+        return description.warnings.clone();
+    }
+    let shortfall = table
+        .coverage
+        .shortfall()
+        .filter(|shortfall| shortfall.reason != Reason::SkippedValues);
+    let causes = shortfall.map(|shortfall| cause(&shortfall.reason, Language::English).to_string());
+    let skipped = table.coverage.skipped().iter();
+    let skipped = skipped.map(|(field, count)| {
+        format!("{count} stored values of {field} were unreadable and left out")
+    });
+    causes.into_iter().chain(skipped).collect()
 }
 
 /// A leading apostrophe keeps a spreadsheet from running text as a formula.

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use http::{HeaderValue, StatusCode};
+use jiff::{SignedDuration, Timestamp};
 
 pub use connector::Connector;
 
@@ -19,6 +20,7 @@ use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{Code, Error};
 use crate::settings::SignIn;
+use crate::tools::DirectCall;
 
 pub struct Request {
     /// Its path is without the gateway's stage.
@@ -42,6 +44,7 @@ pub enum Route {
     Page,
     Ask,
     AskStream,
+    Call,
     Export,
     Mcp,
     ResourceMetadata,
@@ -56,6 +59,7 @@ impl Route {
             "" => Some(Self::Page),
             "/ask" => Some(Self::Ask),
             "/ask/stream" => Some(Self::AskStream),
+            "/call" => Some(Self::Call),
             "/export" => Some(Self::Export),
             "/mcp" => Some(Self::Mcp),
             "/.well-known/oauth-protected-resource"
@@ -81,13 +85,14 @@ impl Route {
 pub async fn handle(app: &Arc<App>, request: Request) -> Response {
     let route = Route::of(request.http.uri().path());
     let caller = request.caller.clone();
-    match dispatch(app, route, request).await {
-        Ok(response) => response,
-        Err(error) => {
-            app.log_refusal("http", &caller, &error);
-            refusal(route, &error)
-        }
+    let mut response = dispatch(app, route, request).await.unwrap_or_else(|error| {
+        app.log_refusal("http", &caller, &error);
+        refusal(route, &error)
+    });
+    if let Ok(id) = HeaderValue::try_from(caller.request_id) {
+        response.headers_mut().insert("x-request-id", id);
     }
+    response
 }
 
 /// An error here is one that nothing else has logged. A question or an export logs its own failure, so that comes back
@@ -98,7 +103,7 @@ async fn dispatch(
     request: Request,
 ) -> Result<Response, Error> {
     let route = route.ok_or_else(|| {
-        Code::NotFound.with("There is no such route. There are POST /ask, /ask/stream, /export and /mcp, and GET /.")
+        Code::NotFound.with("There is no such route. There are POST /ask, /ask/stream, /call, /export and /mcp, and GET /.")
     })?;
     let method = route.method();
     if request.http.method().as_str() != method {
@@ -125,6 +130,7 @@ async fn dispatch(
         }
         Route::Ask => ask(app, http.body(), &caller).await,
         Route::AskStream => ask_streamed(app, http.body(), caller),
+        Route::Call => call_tool(app, http.body(), &caller).await,
         Route::Export => export_table(app, http.body(), &caller).await,
         Route::Mcp => {
             // A caller whose claims give no access is refused here, with an HTTP status.
@@ -166,12 +172,31 @@ fn ask_streamed(app: &Arc<App>, body: &[u8], caller: Caller) -> Result<Response,
     Ok(response(200, events::CONTENT_TYPE, Body::Stream(progress)))
 }
 
-async fn export_table(app: &Arc<App>, body: &[u8], caller: &Caller) -> Result<Response, Error> {
+fn direct_call(body: &[u8], caller: &Caller) -> Result<DirectCall, Error> {
     let example = r#"{"tool": "query_orders", "input": {"date": "2026-12-01"}}"#;
-    let call: agent::Call = agent::read_body(body, example)?;
-    let outcome = app.export(&call.tool, &call.input, caller).await;
-    match outcome {
-        Ok(table) => Ok(export::respond(&table, &call.tool)),
+    let call: DirectCall = agent::read_body(body, example)?;
+    let plausible = Timestamp::UNIX_EPOCH..caller.now + SignedDuration::from_hours(24);
+    if call.now.is_some_and(|now| !plausible.contains(&now)) {
+        return Err(Code::BadRequest.with("now must be a time that has passed."));
+    }
+    Ok(call)
+}
+
+async fn call_tool(app: &Arc<App>, body: &[u8], caller: &Caller) -> Result<Response, Error> {
+    let mut call = direct_call(body, caller)?;
+    call.language.get_or_insert_default();
+    match app.call_tool(&call, caller).await {
+        Ok(evidence) => Ok(json(200, &evidence)),
+        Err(error) => Ok(refusal(Some(Route::Call), &error)),
+    }
+}
+
+async fn export_table(app: &Arc<App>, body: &[u8], caller: &Caller) -> Result<Response, Error> {
+    let mut call = direct_call(body, caller)?;
+    // Its headings are labels just where it is described.
+    call.language = call.labels.then(|| call.language.unwrap_or_default());
+    match app.export(&call, caller).await {
+        Ok(evidence) => export::respond(&evidence),
         Err(error) => Ok(refusal(Some(Route::Export), &error)),
     }
 }

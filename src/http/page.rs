@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use super::{Body, Response, response};
 use crate::app::App;
-use crate::input;
 use crate::settings::SignIn;
 
 const STYLE: &str = concat!(
@@ -67,7 +66,7 @@ fn settings_json(app: &App, sign_in: Option<&SignIn>) -> String {
     let settings = json!({
         "samples": app.samples,
         "demo": app.is_scripted,
-        "parameters": Vec::from_iter(input::parameter_names()),
+        "follow_ups": app.follow_ups,
         "signIn": sign_in.map(|sign_in| json!({"url": sign_in.url, "clientId": sign_in.client_id})),
     });
     // Otherwise a `</script>` in a value would end the element that holds it.

@@ -13,6 +13,15 @@ pub struct InnerQuery<'a> {
 }
 
 impl InnerQuery<'_> {
+    /// A table with a copy may have more groups than fit. So a subquery on one that is tied to the outer row waits for any
+    /// `in` of the outer filter, whose answer may show which rows it needs.
+    pub fn waits_for_keys(&self, outer: &Query) -> bool {
+        let gives_keys = |condition: &Expr| matches!(condition, Expr::Subquery(other, _) if other.grouping.ties == 0 && other.grouping.form == Form::In(1));
+        self.uses[0].grouping.ties > 0
+            && outer.access().catalog.is_copied(self.query.dataset())
+            && outer.filter.conjuncts().iter().any(gives_keys)
+    }
+
     pub fn answer_with(&self, answers: Answers) {
         let answers = Arc::new(answers);
         self.uses

@@ -201,6 +201,11 @@ impl<'a> Query<'a> {
             .collect()
     }
 
+    /// Its subqueries, narrowed by the answers that some of them have by now.
+    pub fn inner_as_narrowed_now(&self) -> Vec<InnerQuery<'a>> {
+        inner::of(self)
+    }
+
     /// Its subqueries at any depth, each after its own, and last the query itself.
     pub fn with_all_inner(&self) -> Vec<&Self> {
         self.inner

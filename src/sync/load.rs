@@ -11,10 +11,11 @@ use super::stage::{self, Staged};
 use super::{LiveTable, Setback};
 use crate::catalog::{Catalog, ColumnId, Index};
 use crate::copy::athena::{self, Ended};
-use crate::copy::schema::{self, Cell, Field, Schema, WATERMARK_PERIOD, digest};
+use crate::copy::schema::{self, Cell, Field, Schema, WATERMARK_PERIOD};
 use crate::copy::sql::list;
 use crate::copy::state::{Held, Job, Published};
 use crate::copy::{Fault, Store};
+use crate::hint::digest;
 
 /// Deleted rows are rewritten away once the watermark has moved this far.
 const COMPACTED_EVERY: SignedDuration = SignedDuration::from_hours(24);

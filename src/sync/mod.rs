@@ -15,9 +15,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::catalog::Catalog;
-use crate::copy::schema::{Schema, digest};
+use crate::copy::schema::Schema;
 use crate::copy::state::{Job, Kept, Origin, Published, State};
 use crate::copy::{Fault, Store};
+use crate::hint::digest;
 pub use export::LiveTable;
 use export::Progress;
 

@@ -16,8 +16,9 @@ use super::rows::{self, Change, RowWriter, Tally};
 use super::{Setback, export};
 use crate::copy::Fault;
 use crate::copy::bucket::Bucket;
-use crate::copy::schema::{Schema, digest};
+use crate::copy::schema::Schema;
 use crate::copy::state::Job;
+use crate::hint::digest;
 
 /// Athena reads each compressed file with one worker, so a large export is cut into parts of about this size.
 const PART_BYTES: usize = 8 << 20;

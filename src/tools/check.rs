@@ -1,9 +1,9 @@
 //! From the input of `query_X` or `aggregate_X` to a checked query. Nothing is read here.
 
-use serde_json::Value as Json;
+use jiff::Timestamp;
 
-use super::currency;
 use super::dataset::{DatasetTool, Kind, date_fields};
+use super::{DirectCall, currency};
 use crate::bind::{Binder, LimitByText, ListColumns, StageText};
 use crate::catalog::{ColumnId, Dataset};
 use crate::expr::{Checked, Expr};
@@ -27,6 +27,11 @@ impl RowLimits {
         most: 200,
         list_default: 20,
     };
+    /// For a chart of a long series.
+    pub const WHOLE: Self = Self {
+        most: 5000,
+        list_default: 5000,
+    };
     pub const MAX_EXPORT: usize = 100_000;
     /// One row past the cap shows that an export would be cut.
     pub const EXPORT: Self = Self {
@@ -37,20 +42,25 @@ impl RowLimits {
 
 pub fn query<'a>(
     tool: DatasetTool,
-    json: &Json,
+    call: &DirectCall,
     access: &'a Access<'a>,
     limits: RowLimits,
 ) -> Checked<Query<'a>> {
     let dataset = &access.catalog.datasets[tool.dataset];
-    let input = Input::read(json, &tool.parameter_names(dataset))?;
+    let input = Input::read(&call.input, &tool.parameter_names(dataset))?;
     let checker = Checker {
         access,
         dataset,
         date_field: date_field(&input, dataset)?,
         limits,
+        now: call.now.unwrap_or(access.now),
     };
     let dates = checker.dates(&input)?;
-    let filter = checker.filter(&input)?;
+    let filter = Expr::all(
+        [checker.filter(&input)?]
+            .into_iter()
+            .chain(call.days_condition(dataset)?),
+    );
     let shape = match tool.kind {
         Kind::Query => Shape::List(checker.list(&input)?),
         Kind::Aggregate => Shape::Groups(checker.steps(input)?),
@@ -84,15 +94,17 @@ struct Checker<'a> {
     /// The date that the call's days, and its bare `day` or `month`, refer to.
     date_field: Option<ColumnId>,
     limits: RowLimits,
+    /// The time that the call's `today` and `now()` stand for.
+    now: Timestamp,
 }
 
 impl<'a> Checker<'a> {
     fn binder(&self) -> Binder<'a> {
-        Binder::new(self.access.catalog, self.dataset, self.access.now).dated_by(self.date_field)
+        Binder::new(self.access.catalog, self.dataset, self.now).dated_by(self.date_field)
     }
 
     fn dates(&self, input: &Input) -> Checked<Option<Dates>> {
-        let today = self.access.today();
+        let today = self.access.catalog.day_at(self.now);
         let [date, from, to] =
             [input.date, input.from, input.to].map(|written| written.map(|day| day.day(today)));
         let days = match date {

@@ -11,6 +11,7 @@ use crate::budget::Spent;
 use crate::coverage::{Reason, Shortfall, Status};
 use crate::execute::Table;
 use crate::failure::Failure;
+use crate::wording::Description;
 
 /// What the JSON around a result takes in a request.
 const BLOCK_BYTES: usize = 100;
@@ -22,6 +23,8 @@ pub struct Evidence {
     pub outcome: Outcome,
     /// What the call read, unless the caller may not know or nothing was counted.
     pub spent: Option<Spent>,
+    /// There is one where the caller named a language. Claude is never shown it.
+    pub description: Option<Arc<Description>>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +42,7 @@ impl Evidence {
             input: input.clone(),
             outcome,
             spent: None,
+            description: None,
         }
     }
 
@@ -46,6 +50,23 @@ impl Evidence {
         match &self.outcome {
             Outcome::Table(table) => Some(table),
             _ => None,
+        }
+    }
+
+    /// The table's columns, by their labels if it is described and else by their names.
+    pub fn headings(&self) -> Vec<&str> {
+        match (&self.description, self.table()) {
+            (Some(description), _) => description
+                .columns
+                .iter()
+                .map(|column| column.label.as_str())
+                .collect(),
+            (None, Some(table)) => table
+                .columns
+                .iter()
+                .map(|column| column.name.as_str())
+                .collect(),
+            (None, None) => Vec::new(),
         }
     }
 
@@ -135,6 +156,9 @@ impl Serialize for Evidence {
         match self.result() {
             Some(result) => map.serialize_entry("result", &result)?,
             None => map.serialize_entry("error", &self.error())?,
+        }
+        if let Some(description) = &self.description {
+            map.serialize_entry("description", description)?;
         }
         if let Some(spent) = self.spent {
             map.serialize_entry("items_read", &spent.items)?;

@@ -5,6 +5,7 @@ mod currency;
 mod dataset;
 mod describe;
 mod evidence;
+mod replay;
 mod result;
 mod session;
 
@@ -17,6 +18,7 @@ pub(crate) use check::RowLimits;
 pub use describe::Spec;
 pub(crate) use describe::guide;
 pub(crate) use evidence::{Evidence, Outcome};
+pub(crate) use replay::DirectCall;
 pub(crate) use result::{ranges, read};
 pub use session::Session;
 pub(crate) use session::Tables;
@@ -28,6 +30,7 @@ use crate::execute;
 use crate::failure::Failure;
 use crate::hint;
 use crate::query::{Access, Query};
+use crate::wording::{Description, Language};
 use dataset::{DatasetTool, Kind};
 
 /// A tool written by hand. `examples/meeting_rooms` has one.
@@ -98,75 +101,112 @@ impl Tools {
     /// The checked query of a call to a dataset's tool.
     pub fn query<'a>(
         &self,
-        name: &str,
-        input: &Json,
+        call: &DirectCall,
         access: &'a Access<'a>,
         limits: RowLimits,
     ) -> Result<Query<'a>, Failure> {
-        match &self.tools[self.position(name).map_err(Failure::Input)?] {
+        match &self.tools[self.position(&call.tool).map_err(Failure::Input)?] {
             AnyTool::OfDataset(tool) => {
-                check::query(*tool, input, access, limits).map_err(Failure::Input)
+                check::query(*tool, call, access, limits).map_err(Failure::Input)
             }
             AnyTool::ByHand(_) => Err(Failure::Input(format!(
-                "{name} is written by hand, and has no rows or plan."
+                "{} is written by hand, and has no rows or plan.",
+                call.tool
             ))),
         }
     }
 
     /// To be called before the calls of one turn run side by side.
-    pub async fn prepare_turn(&self, calls: &[(&str, &Json)], session: &Session<'_>) {
-        let checked = calls.iter().filter_map(|(name, input)| {
-            self.query(name, input, &session.access, RowLimits::RESULT)
-                .ok()
-        });
+    pub async fn prepare_turn(&self, calls: &[DirectCall], session: &Session<'_>) {
+        let checked = calls
+            .iter()
+            .filter_map(|call| self.query(call, &session.access, RowLimits::RESULT).ok());
         session.share_reads(&Vec::from_iter(checked)).await;
     }
 
-    pub async fn call(&self, name: &str, input: &Json, session: &Session<'_>) -> Evidence {
-        if let Ok(AnyTool::ByHand(tool)) = self.position(name).map(|at| &self.tools[at]) {
-            let outcome =
-                match tokio::time::timeout_at(session.deadline.reads, tool.call(input, session))
-                    .await
-                {
-                    Ok(Ok(json)) => Outcome::Json(json),
-                    Ok(Err(failure)) => Outcome::Failed(failure),
-                    Err(_) => {
-                        Outcome::Failed(Failure::stopped(Reason::Limit(Limit::Time).into(), ""))
-                    }
-                };
-            return Evidence::new(name, input, outcome);
+    pub async fn call(&self, call: &DirectCall, session: &Session<'_>) -> Evidence {
+        if let Ok(AnyTool::ByHand(tool)) = self.position(&call.tool).map(|at| &self.tools[at]) {
+            let outcome = match tokio::time::timeout_at(
+                session.deadline.reads,
+                tool.call(&call.input, session),
+            )
+            .await
+            {
+                Ok(Ok(json)) => Outcome::Json(json),
+                Ok(Err(failure)) => Outcome::Failed(failure),
+                Err(_) => Outcome::Failed(Failure::stopped(Reason::Limit(Limit::Time).into(), "")),
+            };
+            return self.evidence(call, outcome, &session.access);
         }
+        let (limits, max_bytes) = match call.whole {
+            true => (RowLimits::WHOLE, result::MAX_WHOLE_BYTES),
+            false => (RowLimits::RESULT, result::MAX_BYTES),
+        };
         let source = session.source();
         let table = async {
             session.workspace.stopwatch.check()?;
-            let query = self.query(name, input, &session.access, RowLimits::RESULT)?;
+            let query = self.query(call, &session.access, limits)?;
             execute::run(&query, &source, &session.workspace).await
         };
         let outcome = match table.await {
-            Ok(table) => Outcome::Table(Arc::new(result::fit(table))),
+            Ok(table) => Outcome::Table(Arc::new(result::fit(table, max_bytes))),
             Err(failure) => Outcome::Failed(failure),
         };
         session.scans.settle().await;
-        let spent = (!session.access.is_confined()).then(|| source.live.spent());
         Evidence {
-            spent,
-            ..Evidence::new(name, input, outcome)
+            spent: (!session.access.is_confined()).then(|| source.live.spent()),
+            ..self.evidence(call, outcome, &session.access)
         }
+    }
+
+    /// With a description, if the call names a language.
+    pub fn evidence(&self, call: &DirectCall, outcome: Outcome, access: &Access) -> Evidence {
+        let mut evidence = Evidence::new(&call.tool, &call.input, outcome);
+        let description = call
+            .language
+            .map(|language| self.describe(call, &evidence, access, language));
+        evidence.description = description.map(Arc::new);
+        evidence
+    }
+
+    fn describe(
+        &self,
+        call: &DirectCall,
+        evidence: &Evidence,
+        access: &Access,
+        language: Language,
+    ) -> Description {
+        let query = self.query(call, access, RowLimits::EXPORT);
+        let (Ok(query), Some(table)) = (query, evidence.table()) else {
+            let failure = match &evidence.outcome {
+                Outcome::Failed(failure) => Some(failure),
+                _ => None,
+            };
+            return Description::of_other(failure, evidence.shortfall().is_some(), language);
+        };
+        let mut description = Description::of(&query, table, RowLimits::EXPORT.most, language);
+        let has_end = query
+            .date_column()
+            .is_some_and(|own| query.facts().days(query.dataset().calendar(own)).has_end());
+        description.is_relative = call.names_the_clock() || !has_end;
+        description.call = serde_json::to_value(call.resolved(&query, table, language)).ok();
+        description.name_file(&hint::digest(&call.input.to_string())[..4]);
+        description
     }
 
     /// All the rows of a call, or a failure: a file with rows missing would pass for a whole one.
     pub async fn export(
         &self,
-        name: &str,
-        input: &Json,
+        call: &DirectCall,
         session: &Session<'_>,
     ) -> Result<execute::Table, Failure> {
-        let query = self.query(name, input, &session.access, RowLimits::EXPORT)?;
+        let query = self.query(call, &session.access, RowLimits::EXPORT)?;
         session.share_reads(std::slice::from_ref(&query)).await;
         let table = execute::run(&query, &session.source(), &session.workspace).await;
         session.scans.settle().await;
         let mut table = table?;
-        if let Some(shortfall) = table.coverage.bar_to_export() {
+        let is_accepted = call.partial && table.coverage.only_days().is_none();
+        if let Some(shortfall) = table.coverage.bar_to_export().filter(|_| !is_accepted) {
             let may_fit_if_shorter = table.coverage.only_days().is_some();
             let advice = if may_fit_if_shorter {
                 "An export is whole or nothing: try a shorter range."

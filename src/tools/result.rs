@@ -9,7 +9,9 @@ use crate::hint;
 use crate::source::{CopyReport, DatesRead, ReadReport};
 use crate::value::{Days, Value, date_of};
 
-const MAX_BYTES: usize = 16_000;
+pub const MAX_BYTES: usize = 16_000;
+/// For a result that no model reads. Lambda's limit on a reply is 6 MB, in which each quote is escaped.
+pub const MAX_WHOLE_BYTES: usize = 2_000_000;
 /// Room for the notes that say what was left out.
 const NOTE_BYTES: usize = 300;
 const MAX_NAME_CHARACTERS: usize = 80;
@@ -17,9 +19,9 @@ const MAX_NAME_CHARACTERS: usize = 80;
 const ROW_CHARACTERS: usize = 4000;
 
 /// Cuts texts and rows until the table's JSON is small enough, and notes what was cut.
-pub fn fit(mut table: Table) -> Table {
+pub fn fit(mut table: Table, max_bytes: usize) -> Table {
     let longest = ROW_CHARACTERS / table.columns.len().max(2);
-    let mut room = MAX_BYTES.saturating_sub(to_json(&table, &[]).to_string().len() + NOTE_BYTES);
+    let mut room = max_bytes.saturating_sub(to_json(&table, &[]).to_string().len() + NOTE_BYTES);
     let mut has_cut_text = false;
     for mut row in std::mem::take(&mut table.rows) {
         for value in &mut row {

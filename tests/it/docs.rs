@@ -8,6 +8,7 @@ use crate::error::Code;
 use crate::live::Prepared;
 use crate::log::Log;
 use crate::settings::load;
+use crate::tools::DirectCall;
 use crate::tools::RowLimits;
 use regex_lite::Regex;
 
@@ -93,8 +94,7 @@ async fn the_dozen_calls_give_rows_in_the_demo() {
     for (tool, input) in calls.iter().filter_map(|call| call.split_once(' ')) {
         let call = demo
             .call_tool(
-                tool,
-                &serde_json::from_str(input).unwrap(),
+                &DirectCall::new(tool, &serde_json::from_str(input).unwrap()),
                 &Caller::new(Default::default()),
             )
             .await
@@ -122,7 +122,11 @@ fn each_config_loads_and_can_plan_a_question() {
             .app
             .agent
             .tools
-            .query("aggregate_orders", &input, &access, RowLimits::RESULT)
+            .query(
+                &DirectCall::new("aggregate_orders", &input),
+                &access,
+                RowLimits::RESULT,
+            )
             .unwrap();
         let plan = Prepared::new(&query).unwrap().to_string();
         assert!(

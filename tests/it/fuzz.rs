@@ -9,6 +9,7 @@ use crate::expr::{Place, Row};
 use crate::live::Prepared;
 use crate::query::Facts;
 use crate::settings::{SAMPLE_CONFIG, load};
+use crate::tools::DirectCall;
 use crate::tools::{Evidence, Outcome, RowLimits};
 use crate::value::Value;
 use fastrand::Rng;
@@ -124,8 +125,7 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
         ];
         for input in &inputs {
             if let Ok(query) = world.app.agent.tools.query(
-                "aggregate_order_lines",
-                input,
+                &DirectCall::new("aggregate_order_lines", input),
                 &access,
                 RowLimits::RESULT,
             ) {

@@ -12,6 +12,7 @@ use crate::error::Code;
 use crate::support::model::{calls, says};
 use crate::support::tables::{Fault, load};
 use crate::support::{World, assert_has, shop};
+use crate::tools::DirectCall;
 
 fn with_megabytes(megabytes: &str) -> World {
     World::in_memory(
@@ -77,7 +78,7 @@ async fn groups_kept_values_lists_and_exports_all_count_against_the_memory() {
     assert_eq!(
         world
             .app
-            .export("query_orders", &list, &world.caller())
+            .export(&DirectCall::new("query_orders", &list), &world.caller())
             .await
             .unwrap_err()
             .code,

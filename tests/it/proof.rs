@@ -10,6 +10,7 @@ use crate::support::model::{calls, says};
 use crate::support::shop::{self, Order, placed};
 use crate::support::tables::{Fault, load};
 use crate::support::{World, assert_has, same};
+use crate::tools::DirectCall;
 
 fn world() -> World {
     World::in_memory(shop::config(), &[])
@@ -316,7 +317,10 @@ async fn a_listing_that_fails_proves_nothing_and_is_not_remembered() {
     );
     let refusal = world
         .app
-        .export("aggregate_rows", &one_day(), &world.caller())
+        .export(
+            &DirectCall::new("aggregate_rows", &one_day()),
+            &world.caller(),
+        )
         .await
         .unwrap_err();
     assert_has(&refusal.message, &["dynamodb:Scan on index Index"]);

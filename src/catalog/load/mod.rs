@@ -5,6 +5,7 @@
 
 mod copy;
 mod fields;
+mod labels;
 mod lines;
 mod links;
 mod storage;
@@ -67,13 +68,19 @@ impl Catalog {
             Some(name) => loader.at(name, weekday_named(name.get_ref()))?,
             None => Weekday::Monday,
         };
-        let (datasets, storages): (_, Vec<_>) = loader
+        let (datasets, storages): (Vec<_>, Vec<_>) = loader
             .datasets(&file)?
             .into_iter()
             .map(|loaded| (loaded.dataset, loaded.storage))
             .unzip();
         Ok(Self {
             copy: loader.copy_rules(&file.copy, &storages)?,
+            currency: file
+                .currency
+                .as_ref()
+                .map(|code| loader.currency(code))
+                .transpose()?,
+            labels: loader.labels(&file, &datasets)?,
             zone: loader.zone,
             notes: file.notes,
             week_start,

@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::log::Log;
 use crate::net::Net;
 use crate::settings::{self, Settings};
+use crate::tools::DirectCall;
 use crate::tools::{Evidence, Tool};
 use serde_json::Value as Json;
 
@@ -129,7 +130,7 @@ impl World {
 
     pub async fn call(&self, tool: &str, input: Json) -> Evidence {
         self.app
-            .call_tool(tool, &input, &self.caller())
+            .call_tool(&DirectCall::new(tool, &input), &self.caller())
             .await
             .unwrap()
     }
