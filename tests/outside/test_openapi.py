@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
 from conftest import ROOT, Json, ScriptedClaude
+from stack import Stack
 
 SPEC = yaml.safe_load((ROOT / "openapi.yaml").read_text())
 WEEKS = {"where": "order_date > current_date - 40", "group_by": ["week"], "metrics": ["avg(ship_date - order_date)"]}
@@ -16,6 +17,7 @@ QUESTION = {
     "question": "And by week?",
     "history": [{"question": "a", "answer": "b", "calls": [{"tool": "query_orders", "input": {}}]}],
     "tool_choice": {"type": "auto"},
+    "language": "ja",
 }
 
 
@@ -39,7 +41,10 @@ def exchange(url: str, path: str, body: Json | None) -> tuple[int, list]:
     reply, operation = connection.getresponse(), SPEC["paths"][path][method]
     text, kind = reply.read().decode(), reply.headers.get_content_type()
     promised = resolved(operation["responses"].get(str(reply.status)) or operation["responses"]["default"])
-    assert all(name in reply.headers for name in promised.get("headers", {}))
+    headers = promised.get("headers", {})
+    assert all(name in reply.headers for name in headers if headers[name].get("required"))
+    assert all(name in headers for name in reply.headers if name.startswith("x-dynask-"))
+    assert "x-request-id" in reply.headers
     if kind == "text/event-stream":
         events = (event.removeprefix("event: ").split("\ndata: ") for event in text.strip().split("\n\n"))
         values = [{"event": name, "data": json.loads(data)} for name, data in events]
@@ -74,12 +79,31 @@ def test_other_routes_and_failures(serve: Callable[..., str], claude: ScriptedCl
     cases = [
         ("/", None, 200),
         ("/export", {"tool": "aggregate_orders", "input": WEEKS}, 200),
+        ("/call", {"tool": "aggregate_orders", "input": WEEKS, "whole": True}, 200),
+        ("/call", {"tool": "query_orders", "input": {"date": "never"}}, 200),
+        ("/call", {"tool": "query_orders"}, 400),
         ("/export", {"tool": "none", "input": {}}, 400),
         ("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, 200),
         ("/ask", {}, 400),
         ("/ask", {"question": "x" * 8001}, 413),
         ("/ask", QUESTION, 502),
         ("/ask/stream", {}, 400),
+        ("/ask/stream", QUESTION, 200),
     ]
     assert [exchange(url, path, body)[0] for path, body, _ in cases] == [status for *_, status in cases]
     assert {path for path, *_ in cases} == set(SPEC["paths"])
+
+
+def test_a_descriptions_call_can_be_sent_back(serve: Callable[..., str]) -> None:
+    url = serve()
+    _, (first,) = exchange(url, "/call", {"tool": "aggregate_orders", "input": WEEKS, "language": "ja"})
+    call = first["description"]["call"]
+    _, (again,) = exchange(url, "/call", call)
+    assert again["result"]["rows"] == first["result"]["rows"]
+    _, (csv,) = exchange(url, "/export", {**call, "labels": True})
+    assert first["description"]["columns"][0]["label"] in csv.splitlines()[0]
+
+
+def test_the_stack_has_just_these_routes() -> None:
+    deployed = {route.split()[1].removeprefix("/app") for route in Stack({}).routes}
+    assert deployed == set(SPEC["paths"])
