@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,28 @@ def test_over_stdio(binary: Path) -> None:
 def test_over_http(serve: Callable[..., str], monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     asyncio.run(use(f"{serve()}/mcp"))
+
+
+def today_in_tokyo() -> str:
+    return datetime.now(timezone(timedelta(hours=9))).date().isoformat()
+
+
+def test_a_client_is_told_what_our_own_prompt_tells_claude(binary: Path) -> None:
+    environment = clean_environment(DYNASK_MAX_READ_UNITS="3")
+    server = StdioServerParameters(command=str(binary), args=["mcp", "--demo"], env=environment)
+
+    async def read() -> tuple[str, str, str]:
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            result = await client.call_tool("aggregate_orders", {"where": "order_date > current_date - 60"})
+            return client.instructions, "".join(tool.description for tool in tools), result.content[0].text
+
+    day_before = today_in_tokyo()
+    instructions, descriptions, result = asyncio.run(read())
+    days = {day_before, today_in_tokyo()}
+    # Claude's apps drop a server's instructions, so the notes and the date must also come another way.
+    for text in (instructions, descriptions):
+        assert "The fiscal year starts in April." in text
+    for text in (instructions, json.loads(result)["now"]):
+        assert any(day in text for day in days)
+    assert result.startswith('{"partial":"PARTIAL RESULT')

@@ -1,10 +1,14 @@
 """The stack's resources for the Athena copy, and what each of the two roles may do with them."""
 
+import json
 import re
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 
+from conftest import ROOT
+from function import running, sample_tables
 from stack import ACCOUNT, KEY, REGION, STACK_UUID, TABLE, TOPIC, Stack, listed
 
 WITHOUT_COPY = {"Tables": "Orders-prod,Lines,Customers", "TableMapping": "Orders=Orders-prod", "TableKeyArn": KEY}
@@ -129,6 +133,25 @@ def test_the_alarm_takes_silence_for_a_fault_but_waits_for_the_first_load(stack:
     assert alarm["Period"] >= 2 * 30 * 60
     window_minutes = alarm["Period"] * alarm["EvaluationPeriods"] / 60
     assert alarm["WarmUpConfiguration"]["WarmUpPeriodDurationInMinutes"] >= window_minutes
+
+
+def test_a_sync_that_fails_reports_the_metric_that_the_alarm_watches(
+    stack: Stack, binary: Path, tmp_path: Path
+) -> None:
+    config = tmp_path / "layer.toml"
+    config.write_text('copy.tables = ["Orders"]\n' + (ROOT / "examples/shop.toml").read_text())
+    variables = stack.resources["SyncFunction"]["Environment"]["Variables"] | {"DYNASK_CONFIG": str(config)}
+    # Every service is the embedded DynamoDB here, so S3 refuses.
+    with sample_tables(binary, tmp_path) as services, running([binary], tmp_path, variables | services) as sync:
+        reply = json.loads(sync.invoke({"source": "aws.events", "detail-type": "Scheduled Event"}).payload)
+    assert "Orders-prod: S3 GetObject" in reply["errorMessage"]
+
+    alarm = stack.resources["CopyAlarm"]
+    line = json.loads((tmp_path / "log").read_text().splitlines()[-1])
+    (declared,) = line["_aws"]["CloudWatchMetrics"]
+    assert (declared["Namespace"], declared["Dimensions"]) == (alarm["Namespace"], [["FunctionName"]])
+    assert alarm["MetricName"] in [metric["Name"] for metric in declared["Metrics"]]
+    assert line[alarm["MetricName"]] > alarm["Threshold"]
 
 
 def test_resources_form_no_cycle(stack: Stack) -> None:
