@@ -1,6 +1,7 @@
 """Puts the same calls to the live table and to the copy, and says where the results differ."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +49,11 @@ class Pair:
                     return f"row {number} is {ours} live, and {theirs} from the copy"
         # A list that stops early has no count, and has not met all the values that are missing or unreadable.
         has_met_all = live["count"] is not None and copied["count"] is not None
-        for key in SAME_KEYS + (["count", "left_out"] if has_met_all else []):
+        keys = SAME_KEYS + (["count", "left_out"] if has_met_all else [])
+        # Where lines or links repeat an unreadable value, the sources may count it more or less often.
+        if has_met_all and not re.search(r"line|customer\.|favourite\.", f"{self.tool} {self.arguments}"):
+            keys.append("skipped")
+        for key in keys:
             if live.get(key) != copied.get(key):
                 return f"{key} is {str(live.get(key))[:300]} live, and {str(copied.get(key))[:300]} from the copy"
         return None
@@ -65,7 +70,7 @@ def ask_both(cloud: Cloud, calls: Sequence[tuple[str, Json]], *options: str) -> 
             while True:
                 hour = datetime.now(UTC).hour
                 pair = Pair(*call, call_tool(live, *call), call_tool(copied, *call))
-                if isinstance(pair.copied, dict) and NEEDS_A_SCAN in pair.live:
+                if NEEDS_A_SCAN in pair.live and pair.live != pair.copied:
                     scanning = pair.tool.replace("_", "_scanned_", 1)
                     pair = replace(pair, live=call_tool(live, scanning, pair.arguments))
                 if datetime.now(UTC).hour == hour:

@@ -54,10 +54,6 @@ QUESTIONS: dict[str, tuple[Json, str]] = {
             " order by 1, 3 desc, 2"
         ),
     ),
-    "then": (
-        BY_CUSTOMER | {"then": {"group_by": ["n"], "metrics": ["count(*) as customers"], "order_by": ["n"]}},
-        f"select n, count(*) from {CUSTOMERS} group by 1 order by 1",
-    ),
     "a distinct count": (
         {"metrics": ["count(distinct customer_id)"]},
         "select count(distinct customer_id) from orders",
@@ -107,6 +103,12 @@ def test_figures(shop: Shop, name: str) -> None:
     if name == "a ranking":
         assert [[result["count"]]] == shop.expected("select count(distinct customer_id) from orders")
         assert result["count"] > GROUP_LIMIT
+
+
+def test_a_second_stage_over_too_many_groups_is_refused(shop: Shop) -> None:
+    arguments = BY_CUSTOMER | {"then": {"group_by": ["n"], "metrics": ["count(*)"]}}
+
+    assert f"over {GROUP_LIMIT} groups" in call_tool(shop.url, "aggregate_orders", DATES | arguments)
 
 
 def test_a_list_has_the_first_rows_and_counts_all(shop: Shop) -> None:

@@ -19,8 +19,11 @@ from rig.cloud import Cloud
 from rig.trino import Trino
 from test_tpch import CALLS, assert_same, exported
 
-SMALL_TABLES = {"region": "true", "nation": "true", "supplier": "true"}
-LIVE_ROWS = {0.01: SMALL_TABLES, 1: SMALL_TABLES}
+# The tables that are small enough to be read live, and the orders that question 18 names by key.
+LIVE_ROWS = dict.fromkeys(["region", "nation", "supplier", "customer", "part", "partsupp"], "true") | {
+    "orders": "o_orderkey in (select l_orderkey from lineitem group by 1 having sum(l_quantity) > 300)"
+}
+WITHOUT_ORDERS = {2, 11, 16}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +34,7 @@ def scale(is_full: bool) -> float:
 @pytest.fixture(scope="module")
 def cloud(binary: Path, trino: Trino, scale: float) -> Iterator[Cloud]:
     with clouds.running(binary, trino, behind=timedelta(0)) as cloud:
-        tpch.load(cloud, scale, LIVE_ROWS[scale])
+        tpch.load(cloud, scale, LIVE_ROWS)
         cloud.sync()
         yield cloud
 
@@ -47,4 +50,5 @@ def test_the_published_answer(cloud: Cloud, scale: float, number: int) -> None:
         rows = exported(url, json.dumps(CALLS[number]))
 
     assert_same(rows, published)
-    assert {execution.state for execution in cloud.athena.asked()[earlier:]} == {"SUCCEEDED"}
+    states = {execution.state for execution in cloud.athena.asked()[earlier:]}
+    assert states == {"SUCCEEDED"} or (not states and scale == 1 and number in WITHOUT_ORDERS)

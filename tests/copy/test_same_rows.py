@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -47,7 +48,8 @@ def test_generated_calls(cloud: Cloud, name: str, is_full: bool) -> None:
 
     assert kinds["from the copy"] >= cases * LEAST_FROM_THE_COPY
     for execution in cloud.athena.executions.values():
-        assert MARK.lower() not in execution.statement.lower()
+        # A text of plain letters may stand in quotes.
+        assert MARK.lower() not in re.sub(r"'[a-z]+'", "", execution.statement.lower())
     if variant.is_scoped:
         for execution in cloud.athena.asked():
             assert OWN_STORES[0].encode().hex() in execution.statement.lower()

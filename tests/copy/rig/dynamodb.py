@@ -7,7 +7,7 @@ from datetime import timedelta
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from calls.shop import dynamodb
+from calls.shop import dynamodb_headers
 from conftest import Json
 from rig.exports import Exports
 from rig.history import Archive, Clock, History, Write
@@ -40,8 +40,18 @@ class DynamoDb(JsonService):
         self.lock = threading.RLock()
         self.threads = threading.local()
 
+    def send(self, body: bytes, headers: dict[str, str]) -> Response:
+        """To the embedded DynamoDB, on this thread's own connection."""
+        if not hasattr(self.threads, "connection"):
+            self.threads.connection = HTTPConnection(urlsplit(self.embedded_url).netloc)
+        self.threads.connection.request("POST", "/", body, headers)
+        response = self.threads.connection.getresponse()
+        return Response(response.status, response.read(), {"Content-Type": self.content_type})
+
     def embedded(self, operation: str, body: Json) -> Json:
-        return dynamodb(self.embedded_url, operation, body)
+        response = self.send(json.dumps(body).encode(), dynamodb_headers(operation))
+        assert response.status == 200, response.body
+        return json.loads(response.body)
 
     def create(self, schema: Json, items: list[Json], archive: Archive | None = None) -> None:
         """Makes a table that has these items from the start, in place of any that has its name.
@@ -113,16 +123,12 @@ class DynamoDb(JsonService):
         return self.forward(request)
 
     def forward(self, request: Request) -> Response:
-        if not hasattr(self.threads, "connection"):
-            self.threads.connection = HTTPConnection(urlsplit(self.embedded_url).netloc)
-        self.threads.connection.request("POST", "/", request.body, dict(request.headers))
-        response = self.threads.connection.getresponse()
-        body = response.read()
+        response = self.send(request.body, dict(request.headers))
         if request.operation in READS and response.status == 200:
-            units = re.findall(rb'"CapacityUnits":\s*([\d.]+)', body[body.rfind(b'"ConsumedCapacity"') :])
+            consumed = response.body[response.body.rfind(b'"ConsumedCapacity"') :]
             with self.lock:
-                self.read_units += sum(map(float, units))
-        return Response(response.status, body, {"Content-Type": self.content_type})
+                self.read_units += sum(map(float, re.findall(rb'"CapacityUnits":\s*([\d.]+)', consumed)))
+        return response
 
     def write(self, request: Request) -> Response:
         table = request.json["TableName"]

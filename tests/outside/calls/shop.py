@@ -171,15 +171,18 @@ def attribute(value: Any) -> Json:
     return {"N": str(value)}
 
 
-def dynamodb(url: str, operation: str, body: Json) -> Json:
-    headers = {
+def dynamodb_headers(operation: str) -> dict[str, str]:
+    return {
         "Content-Type": "application/x-amz-json-1.0",
         "X-Amz-Target": f"DynamoDB_20120810.{operation}",
         "X-Amz-Date": "20200101T000000Z",
         "Authorization": "AWS4-HMAC-SHA256 Credential=dummy/20200101/us-east-1/dynamodb/aws4_request, "
         "SignedHeaders=host, Signature=dummy",
     }
-    return post(url, body, headers)
+
+
+def dynamodb(url: str, operation: str, body: Json) -> Json:
+    return post(url, body, dynamodb_headers(operation))
 
 
 def load_dynamodb(url: str, orders: list[Order]) -> None:
