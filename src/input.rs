@@ -123,7 +123,7 @@ pub fn parameters(wanted: Use) -> impl Iterator<Item = &'static Parameter> {
         .filter(move |parameter| parameter.uses.contains(&wanted))
 }
 
-pub fn parameter_names() -> impl Iterator<Item = &'static str> {
+fn parameter_names() -> impl Iterator<Item = &'static str> {
     PARAMETERS.iter().map(|parameter| parameter.name.as_str())
 }
 

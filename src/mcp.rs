@@ -27,7 +27,7 @@ impl Server {
         let catalog = &self.app.catalog;
         let clock = catalog.clock((self.caller)().now);
         format!(
-            "{}\nWhen this was written it was {clock}. Each result's `now` is more recent.",
+            "It is now {clock}, or as the latest result's `now` says. {}",
             tools::guide(catalog)
         )
     }

@@ -19,7 +19,13 @@ pub trait Source: Sync {
     ///
     /// The figures must hold the rows of exactly those days that the coverage says were read. A source that has no
     /// such day fails.
-    fn read<'a>(&'a self, query: &'a Query<'a>) -> BoxFuture<'a, Result<Reading<'a>, Failure>>;
+    ///
+    /// `inner` says how the query's subqueries were read.
+    fn read<'a>(
+        &'a self,
+        query: &'a Query<'a>,
+        inner: &[(String, ReadReport)],
+    ) -> BoxFuture<'a, Result<Reading<'a>, Failure>>;
 
     /// Replaces the key in each cell by a field of the row that has that key. It is null where there is no such row
     /// in the lookup's view.
@@ -76,6 +82,8 @@ pub struct DatesRead {
 pub struct CopyReport {
     pub as_of: Timestamp,
     pub days: Days,
+    /// Rows that were added since then are among those that were asked for, and were not read.
+    pub lacks_new_rows: bool,
 }
 
 impl ReadReport {

@@ -13,7 +13,7 @@ mod stored;
 mod template;
 mod time_id;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
@@ -36,7 +36,7 @@ use crate::hint;
 use crate::value::{Day, day_of};
 
 /// By language, and then by name.
-type Labels = HashMap<String, HashMap<String, String>>;
+type Labels = BTreeMap<String, BTreeMap<String, String>>;
 /// A position in [`Dataset::columns`].
 pub type ColumnId = usize;
 /// A position in [`Catalog::datasets`].

@@ -47,12 +47,16 @@ pub(crate) async fn run(
         return Err(Failure::stopped(expired(expiry), ""));
     }
     let inner_tables = subqueries::answer_all(query, source, workspace).await?;
+    let inner_reports = inner_tables
+        .iter()
+        .map(|(dataset, table)| (dataset.clone(), table.report.clone()));
+    let inner_reports = Vec::from_iter(inner_reports);
     let Reading {
         partial,
         coverage,
         literals,
         mut report,
-    } = source.read(query).await?;
+    } = source.read(query, &inner_reports).await?;
     let mut finisher = Finisher {
         query,
         source,
@@ -61,10 +65,10 @@ pub(crate) async fn run(
         remarks: Remarks::default(),
     };
     finisher.check_literals(literals).await?;
-    for (dataset, table) in inner_tables {
-        finisher.take_on(&table);
-        report.inner.push((dataset, table.report));
-    }
+    inner_tables
+        .iter()
+        .for_each(|(_, table)| finisher.take_on(table));
+    report.inner = inner_reports;
     if let Some(expiry) = &query.expiry {
         finisher
             .coverage

@@ -83,7 +83,7 @@ impl Finisher<'_> {
             Shape::List(one_row),
         );
 
-        let reading = match self.source.read(&query).await {
+        let reading = match self.source.read(&query, &[]).await {
             Ok(reading) => reading,
             Err(Failure::Stopped { shortfall, .. }) => {
                 self.coverage.add_flaw(shortfall);

@@ -215,6 +215,14 @@ impl<'a> Query<'a> {
             .collect()
     }
 
+    /// The most rows that the result may have.
+    pub fn limit(&self) -> usize {
+        match &self.shape {
+            Shape::List(list) => list.limit,
+            Shape::Groups(steps) => steps[steps.len() - 1].limit,
+        }
+    }
+
     /// The columns of the result.
     pub fn outputs(&self) -> &[Output] {
         match &self.shape {

@@ -30,13 +30,23 @@ pub struct Sources<'a> {
 type CopyPart<'q> = (Partial<'q>, Coverage);
 
 impl Sources<'_> {
-    async fn read_query<'q>(&self, query: &'q Query<'q>) -> Result<Reading<'q>, Failure> {
+    /// A query whose subqueries lack the rows since the watermark must lack its own too. Otherwise each new order would
+    /// seem to have no lines.
+    async fn read_query<'q>(
+        &self,
+        query: &'q Query<'q>,
+        must_lack_new_rows: bool,
+    ) -> Result<Reading<'q>, Failure> {
         let catalog = query.access().catalog;
         let Some(copies) = self.copies.filter(|_| catalog.is_copied(query.dataset())) else {
             return self.live.read_query(query).await;
         };
         let copied = copies.published(catalog).await;
-        let fault = match Route::of(query, &copied, &self.allowance()) {
+        let route = match must_lack_new_rows {
+            true => Route::all_from_copy(query, &copied),
+            false => Route::of(query, &copied, &self.allowance()),
+        };
+        let fault = match route {
             None => copied.fault.clone(),
             Some(route) => match Box::pin(self.read_both(query, route, copies, &copied)).await {
                 Ok(outcome) => return outcome,
@@ -122,8 +132,16 @@ impl Sources<'_> {
         if copy_part.is_ok() {
             let as_of = read.as_of();
             let days = sides.copy_days.clone();
-            report.copy = Some(CopyReport { as_of, days });
             let access = query.access();
+            let lacks_new_rows = cut.is_none()
+                && days
+                    .hull()
+                    .is_some_and(|hull| hull.last >= access.catalog.day_at(as_of));
+            report.copy = Some(CopyReport {
+                as_of,
+                days,
+                lacks_new_rows,
+            });
             if access.catalog.copy.is_stale(as_of, access.now) {
                 sides.coverage.mark_stale();
             }
@@ -287,8 +305,16 @@ fn in_place_of_copy(
 }
 
 impl Source for Sources<'_> {
-    fn read<'a>(&'a self, query: &'a Query<'a>) -> BoxFuture<'a, Result<Reading<'a>, Failure>> {
-        Box::pin(self.read_query(query))
+    fn read<'a>(
+        &'a self,
+        query: &'a Query<'a>,
+        inner: &[(String, ReadReport)],
+    ) -> BoxFuture<'a, Result<Reading<'a>, Failure>> {
+        let reports = inner.iter().flat_map(|(_, report)| report.with_all_inner());
+        let lacks_new_rows = reports
+            .filter_map(|report| report.copy.as_ref())
+            .any(|copy| copy.lacks_new_rows);
+        Box::pin(self.read_query(query, lacks_new_rows))
     }
 
     fn look_up<'a>(

@@ -43,12 +43,19 @@ pub struct Allowance<'a> {
 }
 
 impl<'q> Route<'q> {
+    /// `None` if the dataset has no copy.
+    pub fn all_from_copy(query: &'q Query<'q>, copied: &Copied) -> Option<Self> {
+        copied.of(query.access().catalog, query.dataset())?;
+        let whole = Prepared::new(query).ok();
+        Some(Self { whole, cut: None })
+    }
+
     /// `None` if the live table should answer alone.
     pub fn of(query: &'q Query<'q>, copied: &Copied, allowance: &Allowance) -> Option<Self> {
         let catalog = query.access().catalog;
         let copy = copied.of(catalog, query.dataset())?;
         let whole = Prepared::new(query).ok();
-        let cut = Cut::of(query, whole.as_ref().map(Prepared::plan), copy);
+        let cut = Cut::of(query, whole.as_ref().map(Prepared::plan), copy, copied);
         if cut.as_ref().is_some_and(|cut| cut.copy_days.is_empty()) {
             return None;
         }
@@ -70,7 +77,7 @@ impl<'q> Route<'q> {
 
 impl<'q> Cut<'q> {
     /// `None` unless an index can give the days since the watermark.
-    fn of(query: &'q Query<'q>, whole: Option<&Plan>, copy: Copy) -> Option<Self> {
+    fn of(query: &'q Query<'q>, whole: Option<&Plan>, copy: Copy, copied: &Copied) -> Option<Self> {
         let dataset = query.dataset();
         let access = query.access();
         let axis = whole.and_then(|plan| plan.axis.as_ref());
@@ -78,7 +85,14 @@ impl<'q> Cut<'q> {
             Some(axis) => axis.calendar,
             None => dataset.calendar(dataset.date_field?),
         };
-        let first_live = access.catalog.day_at(copy.published.as_of);
+        // A row that is newer than a linked table's copy might link to a row that is not in it yet.
+        let linked = linked_datasets(query)
+            .into_iter()
+            .filter_map(|target| copied.of(access.catalog, target));
+        let as_of = linked.fold(copy.published.as_of, |oldest, other| {
+            oldest.min(other.published.as_of)
+        });
+        let first_live = access.catalog.day_at(as_of);
         let since = Dates {
             column: calendar.column(),
             days: DayRange::new(first_live, LAST_DAY),
@@ -207,15 +221,6 @@ fn stops_at_its_limit(query: &Query, plan: &Plan) -> bool {
 /// The look-ups that a join in the copy would save.
 fn units_of_links(query: &Query, rows: f64, copied: &Copied) -> f64 {
     let catalog = query.access().catalog;
-    let expressions = query.row_expressions().into_iter().chain([&query.filter]);
-    let columns = expressions
-        .flat_map(Expr::columns)
-        .flat_map(|column| query.dataset().with_prerequisites(column));
-    let mut targets =
-        Vec::from_iter(columns.filter_map(|column| Some(query.lookup(column)?.target.dataset)));
-    targets.sort_by_key(|target| target.id);
-    targets.dedup_by_key(|target| target.id);
-
     let units_of_target = |target: &Dataset| {
         let copy = copied.of(catalog, target)?;
         let by_keys = rows.min(copy.held.rows as f64) * UNITS_A_REQUEST;
@@ -226,5 +231,21 @@ fn units_of_links(query: &Query, rows: f64, copied: &Copied) -> f64 {
             by_keys
         })
     };
-    targets.into_iter().filter_map(units_of_target).sum()
+    linked_datasets(query)
+        .into_iter()
+        .filter_map(units_of_target)
+        .sum()
+}
+
+/// Those that the query follows a link to for each row.
+fn linked_datasets<'q>(query: &Query<'q>) -> Vec<&'q Dataset> {
+    let expressions = query.row_expressions().into_iter().chain([&query.filter]);
+    let columns = expressions
+        .flat_map(Expr::columns)
+        .flat_map(|column| query.dataset().with_prerequisites(column));
+    let mut targets =
+        Vec::from_iter(columns.filter_map(|column| Some(query.lookup(column)?.target.dataset)));
+    targets.sort_by_key(|target| target.id);
+    targets.dedup_by_key(|target| target.id);
+    targets
 }

@@ -110,7 +110,7 @@ impl Loader<'_> {
         columns: &[String],
         staged_rows: &str,
     ) -> Result<(), Setback> {
-        let folder = self.store.bucket.url(&format!("tables/{table}/"));
+        let folder = self.store.bucket.url(&format!("tables/{table}"));
         self.change(&format!(
             "CREATE TABLE {table} WITH (table_type = 'ICEBERG', is_external = false, location = '{folder}', \
              partitioning = ARRAY['period'], vacuum_max_snapshot_age_seconds = {SNAPSHOT_SECONDS}, \

@@ -31,7 +31,12 @@ pub fn guide(catalog: &Catalog) -> String {
         "The shop's zone is {zone}, and weeks start on {:?}. {notes}",
         catalog.week_start
     );
-    format!("{}\n{}", include_str!("guide.md"), shop.trim_end())
+    // The shop comes first, since some MCP clients keep only the start.
+    format!(
+        "{}\n\n{}",
+        shop.trim_end(),
+        include_str!("guide.md").trim_end()
+    )
 }
 
 pub fn spec(catalog: &Catalog, tool: DatasetTool) -> Spec {

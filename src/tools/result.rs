@@ -156,7 +156,7 @@ fn report_json(report: &ReadReport, zone: &TimeZone) -> Json {
         }
     }
     read["timezone"] = zone.iana_name().unwrap_or("UTC").into();
-    if let Some(CopyReport { as_of, days }) = &report.copy {
+    if let Some(CopyReport { as_of, days, .. }) = &report.copy {
         read["copy"] = json!({"as_of": Value::Time(*as_of).text(zone).map(String::from), "days": ranges(days)});
     }
     if !report.listed.is_empty() {

@@ -198,8 +198,9 @@ impl Number {
 
     fn quotient(&self, other: &Self) -> Result<Option<Self>, Overflow> {
         let magnitude = self.whole_digits() - other.whole_digits();
+        // A dividend with more digits than that loses none of them to a power of ten.
         let scale = (QUOTIENT_DIGITS - magnitude)
-            .max(self.scale())
+            .max(self.scale() + (other.whole_digits() - 1).max(0))
             .max(other.scale());
         // The quotient's digits are `dividend * 10^shift / divisor`. Working out twice that keeps one more bit, which
         // says whether to round away from zero.

@@ -1,7 +1,7 @@
 //! Why a result is partial, what was left out of it, and as of when it holds.
 
 use super::language::{Language, in_sentence};
-use super::names::Namer;
+use super::namer::Namer;
 use crate::budget::Limit;
 use crate::coverage::Reason;
 use crate::execute::Table;

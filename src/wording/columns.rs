@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::language::capitalised;
-use super::names::Namer;
+use super::namer::Namer;
 use crate::catalog::ColumnId;
 use crate::expr::{Expr, Output, Part, Unary, Unit};
 use crate::value::{Measure, Type};

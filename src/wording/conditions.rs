@@ -1,7 +1,7 @@
 //! A condition in words.
 
 use super::language::in_sentence;
-use super::names::Namer;
+use super::namer::Namer;
 use crate::expr::{Binary, Comparison, Expr, Form, Part, Subquery, Unary};
 use crate::value::Value;
 
@@ -254,12 +254,13 @@ impl Namer<'_> {
                 &[&rows, &self.language.all_of(&ties)],
             );
         }
-        let conditions = grouping
-            .filter
-            .conjuncts()
+        // Unless it has a `group by`, its `having` is only the way in which `exists` is worked out.
+        let having = grouping
+            .stage
+            .having
             .iter()
-            .chain(&grouping.stage.having)
-            .cloned();
+            .filter(|_| grouping.stage.keys().count() > grouping.ties);
+        let conditions = grouping.filter.conjuncts().iter().chain(having).cloned();
         match Expr::all(conditions) {
             none if none.conjuncts().is_empty() => rows,
             conditions => self.say(

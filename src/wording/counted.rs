@@ -2,10 +2,13 @@
 
 use super::conditions::Choice;
 use super::language::capitalised;
-use super::names::Namer;
+use super::namer::Namer;
 use crate::expr::{Expr, Function, Slot, SortKey, Unary, Unit};
 use crate::query::{Facts, Shape, Step};
 use crate::value::{Days, Type};
+
+/// In nodes. Nobody could follow a longer one in words.
+const LONGEST_FORMULA: usize = 40;
 
 /// `own_limit` is the call's limit on the result's rows, if it has one.
 pub fn of(namer: Namer, own_limit: Option<usize>) -> Vec<String> {
@@ -93,7 +96,7 @@ fn only(namer: Namer, condition: &Expr) -> String {
         Some(values) => namer.say("Leaves out {0}.", "{0}は除いています。", &[&values]),
         None => namer.say(
             "Only {0} where {1}.",
-            "{1}の{0}のみが対象です。",
+            "「{1}」に当てはまる{0}が対象です。",
             &[&namer.rows(), &namer.condition(condition)],
         ),
     }
@@ -114,6 +117,9 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
         .iter()
         .filter(|output| !namer.is_key(&output.expr))
     {
+        if output.expr.size() > LONGEST_FORMULA {
+            continue;
+        }
         let name = namer.output(output);
         let formula = namer.value(&output.expr);
         if name != formula {
@@ -129,7 +135,7 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
         if name != namer.function(aggregate) || aggregate.function == Function::Sum {
             sentences.push(match aggregate.function {
                 Function::Sum => namer.say(
-                    "{0} adds up the {1} of all the {2}.",
+                    "{0} is the sum of {1} over {2}.",
                     "{0}は、{2}の{1}を合計したものです。",
                     &[&name, &namer.value(&aggregate.argument), &namer.rows()],
                 ),
@@ -150,7 +156,7 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
                 ),
                 None => namer.say(
                     "{0} counts only where {1}.",
-                    "{0}は{1}のものだけを数えています。",
+                    "{0}は「{1}」に当てはまるものだけを数えています。",
                     &[&name, &namer.condition(condition)],
                 ),
             });
@@ -159,7 +165,7 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
     if let Some(having) = &stage.having {
         sentences.push(namer.say(
             "Only where {0}.",
-            "{0}のものだけを残しています。",
+            "「{0}」に当てはまるものだけを残しています。",
             &[&namer.condition(having)],
         ));
     }

@@ -1,6 +1,7 @@
 //! The languages that code writes in, and how each joins words and writes dates.
 
 use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime;
 use serde::{Deserialize, Serialize};
 
 use crate::value::{DayRange, Days};
@@ -111,11 +112,12 @@ pub fn capitalised(text: &str) -> String {
     first.chain(characters).collect()
 }
 
-/// A label as it stands inside a sentence. An abbreviation keeps its capitals.
+/// A label as it stands inside a sentence. An abbreviation or a month's name keeps its capitals.
 pub fn in_sentence(label: &str) -> String {
+    let is_month = strtime::parse("%B", label).is_ok();
     let mut characters = label.chars();
     match (characters.next(), characters.clone().next()) {
-        (Some(first), Some(second)) if !second.is_uppercase() => {
+        (Some(first), Some(second)) if !second.is_uppercase() && !is_month => {
             first.to_lowercase().chain(characters).collect()
         }
         _ => label.into(),

@@ -8,6 +8,7 @@ mod columns;
 mod conditions;
 mod counted;
 mod language;
+mod namer;
 mod names;
 mod title;
 
@@ -19,10 +20,10 @@ pub use language::Language;
 
 use crate::execute::Table;
 use crate::failure::Failure;
-use crate::query::{Query, Shape};
+use crate::query::Query;
 use crate::value::Days;
 use columns::ColumnWords;
-use names::Namer;
+use namer::{Metrics, Namer};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Description {
@@ -45,14 +46,24 @@ pub struct Description {
 }
 
 impl Description {
-    /// `query` has the limit of an export, so a lower one is the call's own. `most_rows` is that limit.
+    /// All that can be said before anything is read. `query` has the limit of an export, which is `most_rows`, so a lower one
+    /// is the call's own.
+    pub fn of_query(query: &Query, most_rows: usize, language: Language) -> Self {
+        let metrics = Metrics::of(query);
+        let namer = Namer::of_result(query, &metrics, language);
+        let own_limit = Some(query.limit()).filter(|limit| *limit < most_rows);
+        Self {
+            title: title::of(namer, own_limit),
+            columns: columns::of(namer),
+            counted: counted::of(namer, own_limit),
+            is_ranking: namer.ranking().is_some(),
+            ..Self::default()
+        }
+    }
+
     pub fn of(query: &Query, table: &Table, most_rows: usize, language: Language) -> Self {
-        let namer = Namer::of_result(query, language);
-        let limit = match &query.shape {
-            Shape::List(list) => list.limit,
-            Shape::Groups(steps) => steps[steps.len() - 1].limit,
-        };
-        let own_limit = (limit < most_rows).then_some(limit);
+        let metrics = Metrics::of(query);
+        let namer = Namer::of_result(query, &metrics, language);
         let read = table.report.dates.as_ref();
         let days = table.coverage.only_days().or(read.map(|dates| &dates.days));
         let periods = days
@@ -61,20 +72,16 @@ impl Description {
             .map(|range| range.dates());
         let date_field = read.map(|dates| dates.field.as_str());
         Self {
-            title: title::of(namer, own_limit),
             periods: periods.collect(),
             date_label: date_field.map(|field| namer.label(field)),
-            columns: columns::of(namer),
-            counted: counted::of(namer, own_limit),
             warnings: cautions::warnings(namer, table),
             remarks: cautions::remarks(namer, table),
             as_of: as_of([table], language),
             rows: table
                 .within_limit_by
                 .or(table.count)
-                .map(|count| count.min(limit)),
-            is_ranking: namer.ranking().is_some(),
-            ..Self::default()
+                .map(|count| count.min(query.limit())),
+            ..Self::of_query(query, most_rows, language)
         }
     }
 

@@ -1,73 +1,21 @@
 //! What staff call a field, a value, a figure or any other expression. Each name is as it stands inside a sentence.
 
-use super::language::{Language, in_sentence};
-use crate::bind::{Binder, StageText};
+use super::language::in_sentence;
+use super::namer::Namer;
+use crate::bind::Binder;
 use crate::catalog::{ColumnId, Dataset, Origin};
 use crate::expr::{
-    Aggregate, Binary, Expr, Function, Output, Part, Slot, SortKey, Stage, Subquery, Unary, Unit,
-    Window, WindowFunction,
+    Aggregate, Binary, Expr, Function, Output, Part, Slot, Stage, Subquery, Unary, Unit, Window,
+    WindowFunction,
 };
 use crate::hint;
-use crate::query::{Query, Shape, Step};
-use crate::value::{Number, Type, Value};
+use crate::value::{Measure, Number, Type, Value};
 
 const LONGEST_TEXT: usize = 60;
-
-/// Names the expressions of one step of a query, or of one subquery.
-#[derive(Clone, Copy)]
-pub struct Namer<'a> {
-    pub query: &'a Query<'a>,
-    pub language: Language,
-    pub dataset: &'a Dataset,
-    /// The stage whose slots an expression may read.
-    pub stage: Option<&'a Stage>,
-    /// The steps before that stage's. The last one's outputs are its columns.
-    earlier: &'a [Step],
-}
+/// In nodes. A longer one is spelt out with what was counted.
+const LONGEST_FORMULA_AS_NAME: usize = 5;
 
 impl<'a> Namer<'a> {
-    /// For the columns of the result.
-    pub fn of_result(query: &'a Query<'a>, language: Language) -> Self {
-        let of_rows = Self {
-            query,
-            language,
-            dataset: query.dataset(),
-            stage: None,
-            earlier: &[],
-        };
-        of_rows.of_step(of_rows.steps().len().saturating_sub(1))
-    }
-
-    pub fn steps(self) -> &'a [Step] {
-        match &self.query.shape {
-            Shape::List(_) => &[],
-            Shape::Groups(steps) => steps,
-        }
-    }
-
-    pub fn of_step(self, at: usize) -> Self {
-        let steps = self.steps();
-        Self {
-            stage: steps.get(at).map(|step| &step.stage),
-            earlier: &steps[..at],
-            ..self
-        }
-    }
-
-    pub fn of_subquery(self, subquery: &'a Subquery) -> Self {
-        Self {
-            dataset: &self.query.access().catalog.datasets[subquery.grouping.dataset],
-            stage: Some(&subquery.grouping.stage),
-            earlier: &[],
-            ..self
-        }
-    }
-
-    /// The step before, if this one's rows are its groups.
-    fn before(self) -> Option<Self> {
-        Some(self.of_step(self.earlier.len().checked_sub(1)?))
-    }
-
     /// The label that the config gives a name, if it gives one in this language.
     pub fn own_label(self, name: &str) -> Option<String> {
         self.query
@@ -92,7 +40,7 @@ impl<'a> Namer<'a> {
         match self.before() {
             None => in_sentence(&self.label(&self.dataset.name)),
             Some(before) => self.say(
-                "groups by {0}",
+                "{0} groups",
                 "{0}",
                 &[&self.language.all_of(&before.keys())],
             ),
@@ -110,77 +58,6 @@ impl<'a> Namer<'a> {
         keys
     }
 
-    /// Whether it tells groups apart, and is no figure of theirs.
-    pub fn is_key(self, expr: &Expr) -> bool {
-        let Some(stage) = self.stage else {
-            return false;
-        };
-        let is_of_key =
-            |slot: usize| matches!(stage.slots[slot], Slot::Key(_) | Slot::Lookup { .. });
-        expr.slots().next().is_some() && expr.slots().all(is_of_key)
-    }
-
-    /// The first sort key, if that is a figure or an amount.
-    pub fn ranking(self) -> Option<&'a SortKey> {
-        match &self.query.shape {
-            Shape::List(list) => list.order.first().filter(|key| {
-                let mut columns = key.expr.columns();
-                columns.any(|column| {
-                    self.dataset.columns[column].ty == Type::Number
-                        && self.dataset.identity != Some(column)
-                })
-            }),
-            Shape::Groups(_) => self
-                .stage?
-                .order
-                .first()
-                .filter(|key| !self.is_key(&key.expr)),
-        }
-    }
-
-    /// The same value in terms of the dataset's columns, if it is a key, or an extreme of one such value.
-    pub fn of_fields(self, expr: &Expr) -> Option<Expr> {
-        expr.with_leaves(&|leaf| match (leaf, self.before()) {
-            (Expr::Slot(slot), _) => match &self.stage?.slots[*slot] {
-                Slot::Key(key) => self.of_fields(key),
-                Slot::Lookup { column, .. } => Some(Expr::Column(*column)),
-                Slot::Aggregate(Aggregate {
-                    function: Function::Extreme(_),
-                    argument,
-                    ..
-                }) => self.of_fields(argument),
-                _ => None,
-            },
-            (Expr::Column(column), Some(before)) => {
-                before.of_fields(&before.stage?.outputs.get(*column)?.expr)
-            }
-            _ => Some(leaf.clone()),
-        })
-    }
-
-    /// Every column of the dataset that a value is worked out from.
-    pub fn sources(self, expr: &Expr) -> Vec<ColumnId> {
-        let of_leaf = |leaf: &Expr| match (leaf, self.stage, self.before()) {
-            (Expr::Slot(slot), Some(stage), _) => match &stage.slots[*slot] {
-                Slot::Key(key) => self.sources(key),
-                Slot::Aggregate(aggregate) => self.sources(&aggregate.argument),
-                Slot::Window(window) => window
-                    .arguments()
-                    .into_iter()
-                    .flat_map(|one| self.sources(one))
-                    .collect(),
-                Slot::Lookup { column, .. } => vec![*column],
-            },
-            (Expr::Column(column), _, Some(before)) => {
-                let output = before.stage.and_then(|stage| stage.outputs.get(*column));
-                output.map_or(Vec::new(), |output| before.sources(&output.expr))
-            }
-            (Expr::Column(column), ..) => vec![*column],
-            _ => Vec::new(),
-        };
-        expr.nodes().flat_map(of_leaf).collect()
-    }
-
     pub fn say(self, english: &str, japanese: &str, parts: &[&str]) -> String {
         self.language.say(english, japanese, parts)
     }
@@ -193,42 +70,34 @@ impl<'a> Namer<'a> {
         if is_configured || (!self.is_plain(&output.expr) && self.is_readable(name)) {
             return in_sentence(&self.label(name));
         }
-        self.value(&output.expr)
+        match output.measure {
+            Some(Measure::Ratio | Measure::Percent) if !self.is_plain(&output.expr) => {
+                self.say("share", "割合", &[])
+            }
+            _ if output.expr.size() > LONGEST_FORMULA_AS_NAME => {
+                self.say("calculated value", "計算値", &[])
+            }
+            _ => self.value(&output.expr),
+        }
     }
 
     /// Whether `expr` is the metric or the computed field of that name.
     fn is_what_config_calls(self, name: &str, expr: &Expr) -> bool {
-        if let Some(metric) = self.metric(name) {
+        if let Some((_, metric)) = self.metrics().find(|(own, _)| *own == name) {
             let aggregates = |stage: &'_ Stage, expr: &Expr| {
                 Vec::from_iter(expr.slots().map(|slot| stage.slots[slot].clone()))
             };
             return self.stage.is_some_and(|stage| {
-                aggregates(stage, expr) == aggregates(&metric, &metric.outputs[0].expr)
+                aggregates(stage, expr) == aggregates(metric, &metric.outputs[0].expr)
             });
         }
-        let field = self
-            .binder()
+        let access = self.query.access();
+        let field = Binder::new(access.catalog, self.dataset, access.now)
             .field(name)
             .ok()
             .filter(|_| !name.contains('.'));
         let is_key_or_field = self.stage.is_none() || self.is_key(expr);
         is_key_or_field && field.is_some_and(|field| Some(field.expr) == self.of_fields(expr))
-    }
-
-    fn binder(self) -> Binder<'a> {
-        let access = self.query.access();
-        Binder::new(access.catalog, self.dataset, access.now)
-    }
-
-    fn metric(self, name: &str) -> Option<Stage> {
-        self.dataset.metrics.get(name)?;
-        let metrics = vec![name.into()];
-        self.binder()
-            .stage(&StageText {
-                metrics,
-                ..StageText::default()
-            })
-            .ok()
     }
 
     fn is_plain(self, expr: &Expr) -> bool {
@@ -334,6 +203,7 @@ impl<'a> Namer<'a> {
                 .wall(zone)
                 .map(|wall| self.language.moment(wall))
                 .unwrap_or_default(),
+            Value::Clock(clock) => clock.strftime("%H:%M").to_string(),
             Value::Bool(true) => self.say("yes", "はい", &[]),
             Value::Bool(false) => self.say("no", "いいえ", &[]),
             Value::Null => self.say("nothing", "なし", &[]),
@@ -417,15 +287,9 @@ impl<'a> Namer<'a> {
             Vec::from_iter(aggregate.filter.iter().flat_map(Expr::conjuncts).cloned())
         };
         let mut conditions = conditions_of(aggregate);
-        for name in self
-            .dataset
-            .metrics
-            .keys()
-            .filter(|_| self.earlier.is_empty())
-        {
-            if let Some(metric) = self.metric(name)
-                && let ([Slot::Aggregate(own)], Expr::Slot(_)) =
-                    (&metric.slots[..], &metric.outputs[0].expr)
+        for (name, metric) in self.metrics() {
+            if let ([Slot::Aggregate(own)], Expr::Slot(_)) =
+                (&metric.slots[..], &metric.outputs[0].expr)
                 && (&own.function, &own.argument, own.distinct)
                     == (&aggregate.function, &aggregate.argument, aggregate.distinct)
                 && conditions_of(own)
@@ -447,6 +311,12 @@ impl<'a> Namer<'a> {
             .iter()
             .any(|column| self.dataset.columns[*column].ty.has_day());
         let (english, japanese) = match &aggregate.function {
+            Function::Count
+                if aggregate.distinct
+                    && let Some(things) = self.identified_by(&aggregate.argument) =>
+            {
+                return self.say("{0}", "{0}数", &[&in_sentence(&self.label(&things.name))]);
+            }
             Function::Count if aggregate.distinct => ("number of different {0}s", "{0}の種類数"),
             Function::Count if matches!(aggregate.argument, Expr::Const(_)) => {
                 return self.say("{0}", "{0}数", &[&self.rows()]);
@@ -485,6 +355,17 @@ impl<'a> Namer<'a> {
             Function::Join(_) | Function::Only | Function::Collect => ("{0}", "{0}"),
         };
         self.say(english, japanese, &[&argument])
+    }
+
+    /// The dataset whose rows a value tells apart, as a customer's id does.
+    fn identified_by(self, expr: &Expr) -> Option<&'a Dataset> {
+        let catalog = self.query.access().catalog;
+        let column = self.of_fields(expr)?.as_field()?;
+        if self.dataset.identity == Some(column) {
+            return Some(catalog.parent(self.dataset).unwrap_or(self.dataset));
+        }
+        let link = self.dataset.links.iter().find(|link| link.by == column)?;
+        Some(&catalog.datasets[link.target])
     }
 
     fn window(self, window: &Window) -> String {

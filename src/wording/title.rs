@@ -3,14 +3,16 @@
 use super::conditions::Choice;
 use super::counted::said_conditions;
 use super::language::capitalised;
-use super::names::Namer;
+use super::namer::Namer;
 
-const FIGURES_SHOWN: usize = 3;
+const FIGURES_SHOWN: usize = 2;
 const CHOICES_SHOWN: usize = 2;
 
 pub fn of(namer: Namer, own_limit: Option<usize>) -> String {
     let of_rows = namer.of_step(0);
-    let mut title = subject(namer);
+    let figures = figures(namer);
+    let is_about_rows = matches!(&figures[..], [only] if only.starts_with(&of_rows.rows()));
+    let mut title = namer.language.all_of(&figures);
 
     // A value from a closed list reads as an adjective, and any other stands after the heading.
     let mut qualifiers = Vec::new();
@@ -25,13 +27,20 @@ pub fn of(namer: Namer, own_limit: Option<usize>) -> String {
                 "{0}：{1}",
                 &[&of_rows.value(choice.subject), &values],
             ));
-        } else if title.starts_with(&of_rows.rows()) {
+        } else if is_about_rows {
             title = namer.say("{0} {1}", "{0}の{1}", &[&values, &title]);
         } else {
             qualifiers.push(values);
         }
     }
     qualifiers.truncate(CHOICES_SHOWN);
+    if let keys @ [_, ..] = &namer.keys()[..] {
+        title = namer.say(
+            "{0} by {1}",
+            "{1}別の{0}",
+            &[&title, &namer.language.all_of(keys)],
+        );
+    }
 
     let picks_before = namer
         .steps()
@@ -56,29 +65,19 @@ pub fn of(namer: Namer, own_limit: Option<usize>) -> String {
     capitalised(&title)
 }
 
-fn subject(namer: Namer) -> String {
-    let Some(stage) = namer.stage else {
-        return namer.rows();
-    };
-    let figures = stage
-        .outputs
-        .iter()
-        .filter(|output| !namer.is_key(&output.expr));
-    let mut figures = Vec::from_iter(figures.map(|output| namer.output(output)));
-    // A formula in words is too long for a heading, where there is anything else.
-    let is_short = |name: &String| !name.contains(['(', '（', '÷', '×', '−', '+']);
-    figures.retain(is_short);
-    figures.truncate(FIGURES_SHOWN);
-    let figures = match figures.is_empty() {
-        true => namer.of_step(0).rows(),
-        false => namer.language.all_of(&figures),
-    };
-    match namer.keys() {
-        keys if keys.is_empty() => figures,
-        keys => namer.say(
-            "{0} by {1}",
-            "{1}別の{0}",
-            &[&figures, &namer.language.all_of(&keys)],
-        ),
+/// The first figures, or what the rows are if there are none.
+fn figures(namer: Namer) -> Vec<String> {
+    let outputs = namer.stage.iter().flat_map(|stage| &stage.outputs);
+    let outputs = outputs.filter(|output| !namer.is_key(&output.expr));
+    let mut figures = Vec::from_iter(outputs.map(|output| namer.output(output)));
+    // A formula or a condition is too long for a heading, and what it is made from stands for it.
+    figures.retain(|name| !name.contains(['(', '（', '÷', '×', '−', '+']));
+    if figures.is_empty() {
+        let aggregates = namer.stage.iter().flat_map(|stage| stage.aggregates());
+        figures.extend(aggregates.map(|aggregate| namer.aggregate_and_conditions(aggregate).0));
     }
+    figures.dedup();
+    figures.truncate(FIGURES_SHOWN);
+    figures.extend(figures.is_empty().then(|| namer.rows()));
+    figures
 }

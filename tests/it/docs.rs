@@ -147,7 +147,7 @@ fn the_readme_shows_the_demos_real_output() {
         .map(|word| word.trim_matches('"'))
         .collect();
     let undated = |text: &str| {
-        Regex::new(r"\d{4}-\d\d-\d\d")
+        Regex::new(r"\d+年\d+月\d+日")
             .unwrap()
             .replace_all(text, "")
             .into_owned()

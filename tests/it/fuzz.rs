@@ -12,6 +12,7 @@ use crate::settings::{SAMPLE_CONFIG, load};
 use crate::tools::DirectCall;
 use crate::tools::{Evidence, Outcome, RowLimits};
 use crate::value::Value;
+use crate::wording::{Description, Language};
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
@@ -130,6 +131,12 @@ fn no_expression_panics_in_checking_planning_or_evaluating() {
                 RowLimits::RESULT,
             ) {
                 drop(Prepared::new(&query));
+                let language = [Language::English, Language::Japanese][seed as usize % 2];
+                assert!(
+                    !Description::of_query(&query, usize::MAX, language)
+                        .title
+                        .is_empty()
+                );
             }
         }
         let Ok(ListColumns { outputs, .. }) =

@@ -427,10 +427,11 @@ async fn mcp_lists_read_only_tools_and_calls_them() {
         json!({"name": "aggregate_orders", "arguments": day()}),
     )
     .await;
-    assert_eq!(
-        called["content"][0]["text"],
-        world.result("aggregate_orders", day()).await.to_string()
-    );
+    let mut result: Json =
+        serde_json::from_str(called["content"][0]["text"].as_str().unwrap()).unwrap();
+    let now = result.as_object_mut().unwrap().shift_remove("now").unwrap();
+    assert_has(now.as_str().unwrap(), &["day 20", "in Asia/Tokyo"]);
+    assert_eq!(result, world.result("aggregate_orders", day()).await);
     assert_eq!(
         rpc(
             "tools/call",
