@@ -59,7 +59,7 @@ async fn standing(app: &App, name: &str, cost: &str) -> Advice {
         ));
     };
     let copied = copies.published(&app.catalog).await;
-    match (copied.of_table(name), &copied.fault) {
+    match (copied.by_table.get(name), &copied.fault) {
         (Some(published), _)
             if app
                 .catalog

@@ -77,7 +77,7 @@ pub struct Copies {
 /// The copies that are published.
 #[derive(Default)]
 pub struct Copied {
-    by_table: HashMap<String, Published>,
+    pub by_table: HashMap<String, Published>,
     /// Why some table's state could not be read.
     pub fault: Option<Fault>,
 }
@@ -160,15 +160,11 @@ impl Copies {
 impl Copied {
     /// `None` unless the copy was made by the same rules for which items are rows.
     pub fn of(&self, catalog: &Catalog, dataset: &Dataset) -> Option<Copy<'_>> {
-        let published = self.of_table(&catalog.storage(dataset).table)?;
+        let published = self.by_table.get(&catalog.storage(dataset).table)?;
         let held = published
             .tables
             .get(&schema::holder(catalog, dataset).name)?;
         (held.kind_of_rows == schema::kind_of_rows(dataset)).then_some(Copy { published, held })
-    }
-
-    pub fn of_table(&self, table: &str) -> Option<&Published> {
-        self.by_table.get(table)
     }
 }
 

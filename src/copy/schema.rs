@@ -124,8 +124,14 @@ impl<'a> Schema<'a> {
         columns
     }
 
-    /// It changes with anything in the config that changes what is stored.
-    pub fn fingerprint(&self, zone: &TimeZone) -> String {
+    /// It changes with anything in the config that changes what is stored, and with nothing else.
+    pub fn fingerprint_of_all(schemas: &[Self], zone: &TimeZone) -> String {
+        let mut each = Vec::from_iter(schemas.iter().map(|schema| schema.fingerprint(zone)));
+        each.sort_unstable();
+        digest(&each.concat())
+    }
+
+    fn fingerprint(&self, zone: &TimeZone) -> String {
         let dataset = self.dataset;
         let mut names = Vec::from_iter(self.fields.iter().map(|field| field.name.as_str()));
         names.sort_unstable();

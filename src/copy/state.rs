@@ -149,7 +149,7 @@ impl State {
         tables.map(|held| held.name.clone())
     }
 
-    fn parse(body: &[u8]) -> Result<Self, String> {
+    pub fn parse(body: &[u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,

@@ -18,7 +18,6 @@ use crate::catalog::Catalog;
 use crate::copy::schema::Schema;
 use crate::copy::state::{Job, Kept, Origin, Published, State};
 use crate::copy::{Fault, Store};
-use crate::hint::digest;
 pub use export::LiveTable;
 use export::Progress;
 
@@ -123,15 +122,9 @@ impl<'a> Syncer<'a> {
         lately_read.extend(kept.state.table_names());
         let table = LiveTable::describe(&self.dynamo, name).await?;
         let schemas = Schema::all_of(self.catalog, name);
-        let mut fingerprints = Vec::from_iter(
-            schemas
-                .iter()
-                .map(|schema| schema.fingerprint(&self.catalog.zone)),
-        );
-        fingerprints.sort_unstable();
         let origin = Origin {
             table_id: table.id.clone(),
-            config: digest(&fingerprints.concat()),
+            config: Schema::fingerprint_of_all(&schemas, &self.catalog.zone),
         };
         let mut run = Run {
             syncer: self,

@@ -199,3 +199,53 @@ async fn serve_answers_only_its_own_origin_and_logs_no_rows() {
             && line["Tokens"].as_u64() > Some(0)
     );
 }
+
+#[test]
+fn the_operator_is_shown_what_the_api_said() {
+    let refusal = json!({"error": {"message": "The anthropic-workspace-id header is required."}});
+    let (code, _, errors) = with_model(&[Act::Status(400, refusal, vec![])], &["ask", "How many?"]);
+    assert_eq!(code, 1);
+    assert_has(&errors, &["header is required", "ANTHROPIC_WORKSPACE_ID"]);
+}
+
+#[test]
+fn a_profile_from_aws_login_signs_requests() {
+    use sha2::Digest;
+
+    let session = "arn:aws:iam::123456789012:user/dev";
+    let cache = format!("{}/login", env!("CARGO_TARGET_TMPDIR"));
+    let hash: String = sha2::Sha256::digest(session)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    let keys = json!({"accessKeyId": "FROMLOGIN", "secretAccessKey": "local", "sessionToken": "local",
+        "accountId": "123456789012", "expiresAt": "2999-01-01T00:00:00Z"});
+    let token = json!({"accessToken": keys, "clientId": "local", "dpopKey": "unused", "refreshToken": "unused"});
+    std::fs::create_dir_all(&cache).unwrap();
+    std::fs::write(format!("{cache}/{hash}.json"), token.to_string()).unwrap();
+
+    let model = Arc::new(Model::default());
+    model.play(&[says("Hello.")]);
+    let variables = [
+        (
+            "AWS_CONFIG_FILE",
+            &*saved(&format!("[default]\nlogin_session = {session}\n")),
+        ),
+        ("AWS_LOGIN_CACHE_DIRECTORY", &cache),
+        ("DYNASK_PROVIDER", "bedrock"),
+        (
+            "ANTHROPIC_BEDROCK_BASE_URL",
+            &format!("{}/bedrock", model.serve()),
+        ),
+    ];
+    let mut command = binary(&variables);
+    command
+        .env_remove("AWS_ACCESS_KEY_ID")
+        .env_remove("AWS_SECRET_ACCESS_KEY");
+    let output = command.args(["ask", "Hello?"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_has(
+        model.headers()[0]["authorization"].to_str().unwrap(),
+        &["Credential=FROMLOGIN/"],
+    );
+}

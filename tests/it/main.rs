@@ -16,6 +16,7 @@ mod commands;
 mod config;
 mod conventions;
 mod conversation;
+mod copy_statements;
 mod descriptions;
 mod docs;
 mod expressions;
