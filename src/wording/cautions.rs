@@ -83,17 +83,10 @@ pub fn remarks(namer: Namer, table: &Table) -> Vec<String> {
         );
     }
     if !table.remarks.clipped.is_empty() {
-        let starts = Vec::from_iter(
-            table
-                .remarks
-                .clipped
-                .iter()
-                .map(|start| namer.constant(start)),
-        );
         sentences.push(namer.say(
-            "Only some of the days are counted in the period from {0}.",
-            "{0}からの期間は、一部の日だけを含みます。",
-            &[&namer.language.all_of(&starts)],
+            "A period that the range cuts short is counted only in part.",
+            "範囲の端の期間は、一部の日だけを集計しています。",
+            &[],
         ));
     }
     sentences

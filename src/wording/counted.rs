@@ -35,7 +35,7 @@ pub fn of(namer: Namer, own_limit: Option<usize>) -> Vec<String> {
         if at + 1 < steps.len() {
             let keys = namer.language.all_of(&namer.of_step(at).keys());
             sentences.push(namer.say(
-                "That was worked out for each {0}, and the result is from those figures.",
+                "That is worked out for each {0}, and the rest from those figures.",
                 "これを{0}ごとに求め、その値から結果を計算しています。",
                 &[&keys],
             ));
@@ -135,9 +135,9 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
         if name != namer.function(aggregate) || aggregate.function == Function::Sum {
             sentences.push(match aggregate.function {
                 Function::Sum => namer.say(
-                    "{0} is the sum of {1} over {2}.",
-                    "{0}は、{2}の{1}を合計したものです。",
-                    &[&name, &namer.value(&aggregate.argument), &namer.rows()],
+                    "{0} adds up each {1}.",
+                    "{0}は、{1}の総和です。",
+                    &[&name, &namer.value(&aggregate.argument)],
                 ),
                 _ => namer.say(
                     "{0} is the {1}.",
@@ -182,8 +182,8 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
             |key| first_by(namer, limit_by.rows, key),
         );
         sentences.push(namer.say(
-            "Takes {0} for each {1}.",
-            "{1}ごとの{0}です。",
+            "Only {0} for each {1} are kept.",
+            "{1}ごとに、{0}に絞っています。",
             &[&first, &kinds],
         ));
     }
@@ -196,7 +196,11 @@ fn of_step(namer: Namer, step: &Step, limit: Option<usize>) -> Vec<String> {
 }
 
 fn first_rows(namer: Namer, count: usize, key: &SortKey) -> String {
-    namer.say("Takes {0}.", "{0}です。", &[&first_by(namer, count, key)])
+    namer.say(
+        "Only {0} are kept.",
+        "{0}に絞っています。",
+        &[&first_by(namer, count, key)],
+    )
 }
 
 fn first_by(namer: Namer, count: usize, key: &SortKey) -> String {

@@ -7,6 +7,7 @@ mod cautions;
 mod columns;
 mod conditions;
 mod counted;
+mod formulas;
 mod language;
 mod namer;
 mod names;

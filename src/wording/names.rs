@@ -70,6 +70,9 @@ impl<'a> Namer<'a> {
         if is_configured || (!self.is_plain(&output.expr) && self.is_readable(name)) {
             return in_sentence(&self.label(name));
         }
+        if let Some(name) = self.well_known_formula(&output.expr) {
+            return name;
+        }
         match output.measure {
             Some(Measure::Ratio | Measure::Percent) if !self.is_plain(&output.expr) => {
                 self.say("share", "割合", &[])
@@ -137,6 +140,15 @@ impl<'a> Namer<'a> {
             (Expr::Unary(Unary::Truncate(unit), _), [moment]) => {
                 self.part_of_time(unit_words(*unit), moment)
             }
+            // The binder works out a mean of intervals through their seconds.
+            (Expr::Unary(Unary::Extract(Part::Epoch), _), [elapsed]) => self.value(elapsed),
+            (
+                Expr::Binary(Binary::Multiply, _),
+                [
+                    Expr::Const(Value::Interval(_)),
+                    Expr::Binary(Binary::Divide, days),
+                ],
+            ) => self.value(&days[0]),
             (Expr::Unary(Unary::Extract(part), _), [moment]) => {
                 self.part_of_time(part_words(*part), moment)
             }
@@ -322,7 +334,7 @@ impl<'a> Namer<'a> {
                 return self.say("{0}", "{0}数", &[&self.rows()]);
             }
             Function::Count => ("number with a {0}", "{0}のある件数"),
-            Function::Sum if argument.starts_with("total") || argument.contains("合計") => {
+            Function::Sum if argument.contains("total") || argument.contains("合計") => {
                 ("{0}", "{0}")
             }
             Function::Sum => ("total {0}", "{0}の合計"),

@@ -67,9 +67,10 @@ def test_the_demo_offers_the_week_before_and_goes_back_each_time(
 ) -> None:
     page = visit(serve(**clock.environment), locale=locale)
     offer = page.get_by_role("main").get_by_role("button", name=follow_up)
+    ask(page, "Break down today's orders by status.")
     expect(offer).to_have_count(0)
     ask(page, question)
-    for i, week in enumerate(weeks, start=1):
+    for i, week in enumerate(weeks, start=2):
         offer.click()
         expect(scope(finished(page.get_by_role("article").nth(i)))).to_contain_text(week)
 

@@ -68,6 +68,8 @@ class Desk {
     store.openId = conversation.record.id;
     byId("desk").classList.toggle("started", isStarted);
     byId("desk").classList.toggle("busy", conversation.running !== null);
+    // Each of the demo's answers says the same.
+    byId("demo").hidden = !settings.demo || isStarted;
     byId("not-kept").hidden = conversation.isKept;
     byId("pins").hidden = isStarted || pinCount === 0;
     byId("show-pins").hidden = pinCount === 0;
@@ -89,8 +91,8 @@ class Desk {
     if (!last) return samples;
     // The demo answers nothing else, so there the samples stay at hand.
     if (!settings.demo) return [];
-    const followUps = last.evidence.length > 0 ? settings.follow_ups?.[languageOf(last.question)] : [];
-    return [...(followUps ?? []), ...samples];
+    const { after = [], [languageOf(last.question)]: followUps = [] } = settings.follow_ups;
+    return after.includes(last.question) ? [...followUps, ...samples] : samples;
   }
 
   /** @param {number} [mostAge] */

@@ -49,7 +49,7 @@ class Failure extends Error {
  */
 function failureOfResponse({ status, headers }, body) {
   const kind = FAILURE_KINDS[body?.error?.code ?? status] ?? "server";
-  return new Failure(kind, body?.error?.request_id ?? headers.get("x-amzn-requestid") ?? undefined);
+  return new Failure(kind, body?.error?.request_id ?? headers.get("x-request-id") ?? undefined);
 }
 
 /** @param {Fault} fault */

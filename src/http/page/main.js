@@ -5,7 +5,7 @@
 /**
  * @typedef {object} Settings
  * @property {string[]} samples
- * @property {Record<string, string[]>} [follow_ups] By language.
+ * @property {{en?: string[], ja?: string[], after?: string[]}} follow_ups The demo offers these after those questions.
  * @property {boolean} demo
  * @property {Provider | null} signIn
  */
@@ -45,7 +45,6 @@ function showWords() {
   byId("show-pins").prepend(icon("pin"), words.pins);
   byId("refresh-pins").append(icon("refresh"), words.refresh);
   byId("demo").append(html("strong", {}, words.demo), words.demoExplained);
-  byId("demo").hidden = !settings.demo;
 }
 
 /** The first click changes the page, so the second would press whichever button has come under the pointer. */

@@ -9,7 +9,7 @@
  * @property {string} answer
  * @property {"complete" | "partial" | "refused" | "unverified"} status
  * @property {string | null} reason
- * @property {string | null} notice How `answer` starts, unless the reply is complete.
+ * @property {string | null} notice How `answer` starts.
  * @property {boolean} [is_worded] False where the model failed, and `answer` only lists the results.
  * @property {string[]} unverified_figures
  * @property {Evidence[]} evidence
