@@ -8,6 +8,8 @@ use crate::demo::table_schema;
 use crate::onboarding::{accepted, check, init_in};
 use crate::support::tables::{load, must, put};
 use crate::support::{World, assert_has, shop};
+use crate::tools::DirectCall;
+use crate::wording::Language;
 
 /// Loads a table whose one dataset is named `rows`, and gives a world with `more` as the rest of its config.
 fn world(schema: Json, items: &[Json], more: &str) -> World {
@@ -214,6 +216,68 @@ async fn amounts_of_several_currencies_are_not_added_up() {
     );
     let picked = json!({"metrics": ["sum(total) filter (where currency = 'USD')"]});
     assert_eq!(world.rows(tool, picked).await, json!([["2"]]));
+
+    let described = async |input: Json| {
+        let call = DirectCall {
+            language: Some(Language::English),
+            ..DirectCall::new(tool, &input)
+        };
+        let evidence = world.app.call_tool(&call, &world.caller()).await.unwrap();
+        let amount = json!(evidence)["description"]["columns"][1].take();
+        json!([amount["currency"], amount["currency_column"]])
+    };
+    let by = |key: &str, filter: &str| json!({"where": filter, "group_by": [key], "metrics": ["sum(total)"]});
+    assert_eq!(described(by("currency", "true")).await, json!([null, 0]));
+    assert_eq!(
+        described(by("id", "currency = 'JPY'")).await,
+        json!(["JPY", null])
+    );
+
+    let by_order = |metric: &str, then: Json| {
+        let mut call =
+            json!({"group_by": ["currency", "id"], "metrics": [format!("{metric} as t")]});
+        if !then.is_null() {
+            call["then"] = then;
+        }
+        call
+    };
+    for mixing in [
+        by_order("sum(total)", json!({"metrics": ["sum(t)"]})),
+        by_order(
+            "sum(total)",
+            json!({"group_by": ["id"], "metrics": ["max(t)"]}),
+        ),
+        by_order("sum(sum(total)) over ()", Json::Null),
+        by_order(
+            "sum(total) - lag(sum(total)) over (order by id)",
+            Json::Null,
+        ),
+        json!({"group_by": ["total"], "then": {"metrics": ["avg(total)"]}}),
+    ] {
+        assert_has(&world.error(tool, mixing).await, &["Group by currency"]);
+    }
+    let share = "sum(total) / sum(sum(total)) over (partition by currency)";
+    let converted = "sum(case currency when 'JPY' then t / 100 else t end)";
+    for (metric, then, rows) in [
+        (
+            "sum(total)",
+            json!({"group_by": ["currency"], "metrics": ["sum(t)"]}),
+            json!([["JPY", "200"], ["USD", "2"]]),
+        ),
+        (
+            "sum(total)",
+            json!({"where": "currency = 'JPY'", "metrics": ["sum(t)"]}),
+            json!([["200"]]),
+        ),
+        (
+            "sum(total)",
+            json!({"metrics": [converted]}),
+            json!([["4"]]),
+        ),
+        (share, json!({"metrics": ["avg(t)"]}), json!([["0.5"]])),
+    ] {
+        assert_eq!(world.rows(tool, by_order(metric, then)).await, rows);
+    }
 }
 
 #[tokio::test]

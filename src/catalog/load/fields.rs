@@ -164,9 +164,8 @@ impl Loader<'_> {
             name,
             "Only a number takes a unit.",
         )?;
-        let measure = raw
-            .unit
-            .or((stored.cents || stored.amount.is_some()).then_some(Measure::Money));
+        let is_money = stored.cents || stored.amount.is_some() || raw.currency.is_some();
+        let measure = raw.unit.or(is_money.then_some(Measure::Money));
         let origin = Origin::Stored(stored);
         let values = raw
             .values
