@@ -11,6 +11,7 @@ use crate::catalog::Catalog;
 pub const SAMPLE_CONFIG: &str = include_str!("../examples/shop.toml");
 /// The config that is used where none is named, in the current folder.
 pub const OWN_CONFIG: &str = "dynask.toml";
+pub const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Provider {
@@ -94,7 +95,7 @@ impl Settings {
             workspace,
             model: variables
                 .text("DYNASK_MODEL")
-                .unwrap_or("claude-sonnet-5-6".into()),
+                .unwrap_or(DEFAULT_MODEL.into()),
             effort,
             config: variables.text("DYNASK_CONFIG").map(PathBuf::from),
             tables,

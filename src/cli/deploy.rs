@@ -7,7 +7,10 @@ use indexmap::IndexSet;
 
 use super::terminal::{harmless, print};
 use crate::catalog::Catalog;
-use crate::settings::{OWN_CONFIG, Settings};
+use crate::settings::{DEFAULT_MODEL, OWN_CONFIG, Provider, Settings};
+
+/// The one custom attribute of the pool that the stack makes.
+const OWN_POOLS_CLAIM: &str = "custom:store_id";
 
 /// What only AWS can say of the tables.
 #[derive(Default)]
@@ -53,6 +56,14 @@ pub fn print_command(settings: &Settings, catalog: &Catalog, account: &Account) 
         words.push(quoted(&format!("{name}={value}")));
     }
     let command = words.join(" ");
+    for claim in custom_claims(catalog) {
+        if claim != OWN_POOLS_CLAIM {
+            print(&harmless(&format!(
+                "\nThe stack's own sign-in has no {claim}, so it would refuse everyone. Scope by {OWN_POOLS_CLAIM}, or add \
+                 UserPoolId and UserPoolDomain for a pool of yours.\n"
+            )));
+        }
+    }
     print(&harmless(&format!(
         "\nTo deploy this config:\n\n{command}\n"
     )));
@@ -73,8 +84,19 @@ fn parameters(
         ("TableMapping", list(renames)),
         ("CopyTables", list(&catalog.copy.tables)),
     ];
-    // These two may have been set by hand: a key that was not looked up, or a standard attribute.
+    let (profile, model) = match settings.model.split_once(".anthropic.") {
+        Some(on_bedrock) => on_bedrock,
+        None => ("", settings.model.as_str()),
+    };
+    // These may have been set by hand in an earlier deploy, so only what is known of them is given.
     let found = [
+        (
+            "Provider",
+            list((settings.provider == Provider::Bedrock).then_some("bedrock")),
+        ),
+        ("BedrockProfile", profile.into()),
+        ("Model", list((model != DEFAULT_MODEL).then_some(model))),
+        ("WorkspaceId", list(&settings.workspace)),
         ("TableKeyArn", list(&account.table_keys)),
         ("UserPoolReadable", list(custom_claims(catalog))),
     ];

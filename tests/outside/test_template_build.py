@@ -157,3 +157,27 @@ def test_the_printed_command_makes_the_copy(binary: Path, tmp_path: Path) -> Non
     stack = Stack(printed_parameters(binary, tmp_path, config, DYNASK_TABLES="Orders=Orders-prod"))
     assert stack.allows("dynamodb:ExportTableToPointInTime", f"{TABLE}Orders-prod", "SyncRole")
     assert not stack.allows("dynamodb:ExportTableToPointInTime", f"{TABLE}Stores", "SyncRole")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"ANTHROPIC_WORKSPACE_ID": "wrkspc_1", "DYNASK_MODEL": "claude-haiku-5-5"},
+        {"DYNASK_PROVIDER": "bedrock", "DYNASK_MODEL": "jp.anthropic.claude-haiku-5-5"},
+    ],
+)
+def test_the_printed_command_reaches_claude_as_the_command_line_does(
+    binary: Path, tmp_path: Path, variables: dict[str, str]
+) -> None:
+    stack = Stack(printed_parameters(binary, tmp_path, dataset("orders", "Orders"), **variables))
+    assert {name: stack.variables[name] for name in variables} == variables
+
+
+@pytest.mark.parametrize(("claim", "is_warned_of"), [("custom:branch", True), ("custom:store_id", False)])
+def test_a_claim_that_the_stacks_pool_lacks_is_named(
+    binary: Path, tmp_path: Path, claim: str, is_warned_of: bool
+) -> None:
+    config = dataset("orders", "Orders", f'scope = {{ field = "store", claim = "{claim}" }}')
+    (tmp_path / "dynask.toml").write_text(f'timezone = "UTC"\n{config}')
+    report = subprocess.check_output([binary, "check", "--offline"], cwd=tmp_path, env=clean_environment(), text=True)
+    assert (f"sign-in has no {claim}" in report) == is_warned_of

@@ -22,7 +22,8 @@ pub fn config(tables: &[TableDraft], zone: &TimeZone) -> String {
     let mut out = Out::default();
     out.comment("Written by `dynask init`. Only the fields listed here reach Claude. docs/your-table.md explains every key.");
     out.set("timezone", quoted(zone.iana_name().unwrap_or("UTC")));
-    out.comment("notes = \"What Claude should know: the currency, the fiscal year, what counts as revenue.\"");
+    out.comment("notes = \"What Claude should know: the fiscal year, what counts as revenue.\"");
+    out.comment("For the page, set currency = \"USD\" here and unit = \"money\" on each amount, and name things in [labels.en].");
     for table in tables {
         if !table.unused_kinds.is_empty() {
             out.blank();
