@@ -186,8 +186,8 @@ components:
       description: A result in words for people, written by code.
       type: object
       additionalProperties: false
-      required: [title, periods, date_label, columns, counted, warnings, remarks, as_of, rows, is_ranking, is_relative,
-                 file_name, call]
+      required: [title, periods, date_label, columns, counted, warnings, remarks, as_of, rows, is_too_long_to_export,
+                 is_ranking, is_relative, file_name, call]
       properties:
         title: {type: string}
         periods: {$ref: "#/components/schemas/Days", description: The days that the figures cover; none for all time.}
@@ -197,7 +197,8 @@ components:
         warnings: {type: array, items: {type: string}, description: Why the result is partial or absent.}
         remarks: {type: array, items: {type: string}}
         as_of: {type: [string, "null"], description: Which days came from the copy and how old it is.}
-        rows: {type: [integer, "null"], description: How many rows an export of it has.}
+        rows: {type: [integer, "null"], description: How many rows it has in all.}
+        is_too_long_to_export: {type: boolean}
         is_ranking: {type: boolean}
         is_relative: {type: boolean, description: The input names days by the clock.}
         file_name: {type: [string, "null"]}

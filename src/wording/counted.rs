@@ -35,8 +35,8 @@ pub fn of(namer: Namer, own_limit: Option<usize>) -> Vec<String> {
         if at + 1 < steps.len() {
             let keys = namer.language.all_of(&namer.of_step(at).keys());
             sentences.push(namer.say(
-                "That is worked out for each {0}, and the rest from those figures.",
-                "これを{0}ごとに求め、その値から結果を計算しています。",
+                "Figures are first worked out for each {0}, and the result from those.",
+                "まず{0}ごとに集計し、その値から結果を計算しています。",
                 &[&keys],
             ));
         }

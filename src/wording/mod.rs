@@ -37,8 +37,9 @@ pub struct Description {
     pub warnings: Vec<String>,
     pub remarks: Vec<String>,
     pub as_of: Option<String>,
-    /// How many rows an export of it has.
+    /// How many rows it has in all.
     pub rows: Option<usize>,
+    pub is_too_long_to_export: bool,
     pub is_ranking: bool,
     pub is_relative: bool,
     pub file_name: Option<String>,
@@ -47,12 +48,12 @@ pub struct Description {
 }
 
 impl Description {
-    /// All that can be said before anything is read. `query` has the limit of an export, which is `most_rows`, so a lower one
-    /// is the call's own.
+    /// All that can be said before anything is read. `query` was checked with `most_rows` as its limit, which is one more
+    /// than an export may have.
     pub fn of_query(query: &Query, most_rows: usize, language: Language) -> Self {
         let metrics = Metrics::of(query);
         let namer = Namer::of_result(query, &metrics, language);
-        let own_limit = Some(query.limit()).filter(|limit| *limit < most_rows);
+        let own_limit = own_limit(query, most_rows);
         Self {
             title: title::of(namer, own_limit),
             columns: columns::of(namer),
@@ -72,16 +73,17 @@ impl Description {
             .flat_map(Days::ranges)
             .map(|range| range.dates());
         let date_field = read.map(|dates| dates.field.as_str());
+        let own_limit = own_limit(query, most_rows).unwrap_or(usize::MAX);
+        let all_rows = table.within_limit_by.or(table.count);
+        let rows = all_rows.map(|count| count.min(own_limit));
         Self {
             periods: periods.collect(),
             date_label: date_field.map(|field| namer.label(field)),
             warnings: cautions::warnings(namer, table),
             remarks: cautions::remarks(namer, table),
             as_of: as_of([table], language),
-            rows: table
-                .within_limit_by
-                .or(table.count)
-                .map(|count| count.min(query.limit())),
+            rows,
+            is_too_long_to_export: rows.is_some_and(|rows| rows >= most_rows),
             ..Self::of_query(query, most_rows, language)
         }
     }
@@ -115,4 +117,8 @@ impl Description {
         parts.push(mark.into());
         self.file_name = Some(parts.join("_") + ".csv");
     }
+}
+
+fn own_limit(query: &Query, most_rows: usize) -> Option<usize> {
+    Some(query.limit()).filter(|limit| *limit < most_rows)
 }

@@ -1,6 +1,9 @@
 //! Reaching Claude's API: keys, signing, retries and stalls.
 
+use std::time::Duration;
+
 use crate::conversation::paused;
+use crate::gateway::{rest, send_to};
 use crate::support::model::*;
 use crate::support::tables::Fault;
 use crate::support::{World, assert_has};
@@ -36,6 +39,21 @@ async fn silence_after_the_start_is_waited_for_and_paid_for_once() {
     world.model.play(&[thinking, says("Asked twice.")]);
     let outcome = world.ask().await;
     assert!(!outcome.is_ok_and(|reply| reply.answer == "Asked twice."));
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_think_is_answered_and_the_client_hears_heartbeats_meanwhile() {
+    let world = paused(&[]);
+    let think = Duration::from_secs(65);
+    world
+        .model
+        .play(&[Act::Thinking(think, Box::new(says("Here.")))]);
+    let event = rest("POST", "/ask/stream", r#"{"question": "Why?"}"#);
+    let sent = send_to(&Ok(world.app.clone()), &event, &Default::default()).await;
+    let events = sent.body.trim_start_matches(":\n\n");
+    assert_eq!(sent.body.len() - events.len(), 6 * ":\n\n".len());
+    assert_has(events, &["event: done", r#""answer":"Here.""#]);
     assert_eq!(world.model.requests().len(), 1);
 }
 

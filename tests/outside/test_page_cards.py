@@ -14,7 +14,9 @@ from conftest import Json, ScriptedClaude
 pytest_plugins = ["browsing"]
 
 
-def described(page: Page, columns: list[Json], types: list[str], rows: list[list[Any]], **description: Any) -> Locator:
+def described(
+    page: Page, columns: list[Json], types: list[str], rows: list[list[Any]], /, **description: Any
+) -> Locator:
     """Shows a result that the sample shop cannot give."""
     plain = {
         "label": "Figure",
@@ -165,6 +167,13 @@ def test_the_age_of_copied_figures_is_never_folded_away(page: Page) -> None:
     card = described(page, [{}], ["number"], [["1"]], as_of=as_of, remarks=["2 rows have no total."])
     expect(card.get_by_text(as_of)).to_be_visible()
     expect(card.get_by_text("2 rows have no total.")).to_be_visible()
+
+
+def test_a_result_that_is_too_long_to_save_offers_no_download(page: Page) -> None:
+    card = described(page, [{}], ["number"], [["1"], ["2"]], rows=250_000, is_too_long_to_export=True)
+    expect(card).to_contain_text("2 of 250,000 rows")
+    expect(card).to_contain_text("too many rows to download")
+    expect(card.get_by_role("button", name="Download")).to_have_count(0)
 
 
 def test_a_hand_written_tools_result_is_shown_as_text_on_request(page: Page) -> None:

@@ -36,6 +36,14 @@ def test_a_table_lines_up_with_japanese_and_rows_stay_text(binary: Path, claude:
     assert "\x1b]0" not in shown
 
 
+def test_a_table_says_what_it_holds(binary: Path, claude: ScriptedClaude) -> None:
+    claude.will_call("aggregate_orders", {"from": "2026-11-01", "group_by": ["store_id"], "metrics": ["revenue"]})
+    claude.will_say("Here it is.")
+    shown = on_a_terminal([binary, "ask", "--demo", "How much?"], **claude.environment)
+    for words in ("Revenue by store  2026-11-01 – ", "| Store ", "Revenue leaves out cancelled and returned."):
+        assert words in shown
+
+
 def test_the_example_offers_its_tool(binary: Path, claude: ScriptedClaude) -> None:
     claude.will_call("check_room", {"room": "Attic", "from": "2027-01-04T14:00", "to": "2027-01-04T15:00"})
     claude.will_say("No such room.")

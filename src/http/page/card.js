@@ -76,8 +76,10 @@ class TableCard {
       view && !isHeadline(columns, rows) && rowCount(rows.length, description.rows),
       ...(this.options.scope ?? []),
     ]);
-    const actions = html("div", { class: "actions" }, ...(this.options.actions ?? []), view && this.download);
-    const asides = [description.as_of, ...description.remarks].filter(Boolean);
+    const isTooLong = description.is_too_long_to_export;
+    const download = view && !isTooLong && this.download;
+    const actions = html("div", { class: "actions" }, ...(this.options.actions ?? []), download);
+    const asides = [description.as_of, ...description.remarks, isTooLong && words.tooManyToSave].filter(Boolean);
 
     this.element.classList.toggle("incomplete", !table.complete);
     showChildren(

@@ -104,7 +104,8 @@ const english = {
   undatedRows: "Rows with no date are in the table only.",
   loadingChart: "Reading the whole range for the chart…",
   chartFailed: "The whole range could not be read for the chart.",
-  tooManyToChart: "There are too many rows for a chart. The download has them all.",
+  tooManyToChart: "There are too many rows for a chart.",
+  tooManyToSave: "There are too many rows to download. Ask for fewer days.",
 
   download: (/** @type {string} */ n) => (n === "1" ? "Download 1 row" : `Download ${n} rows`),
   downloadAll: "Download all rows",

@@ -108,7 +108,8 @@ const japanese = {
   undatedRows: "日付のない行は、表にだけ表示しています。",
   loadingChart: "グラフ用に全期間を読み取っています…",
   chartFailed: "グラフ用の全期間のデータを読み取れませんでした。",
-  tooManyToChart: "行が多すぎるため、グラフは表示しません。ダウンロードには全行が含まれます。",
+  tooManyToChart: "行が多すぎるため、グラフは表示しません。",
+  tooManyToSave: "行が多すぎるため、ダウンロードできません。期間を短くしてください。",
 
   download: (n) => `${n}行をダウンロード`,
   downloadAll: "全行をダウンロード",

@@ -28,6 +28,7 @@
  * @property {string[]} remarks
  * @property {string | null} as_of
  * @property {number | null} rows Of the whole result, which may be more than were sent.
+ * @property {boolean} is_too_long_to_export
  * @property {boolean} is_ranking
  * @property {boolean} is_relative Whether the call's dates move with the clock.
  * @property {string} file_name

@@ -21,6 +21,8 @@ pub enum Act {
     Status(u16, Json, Vec<(&'static str, &'static str)>),
     /// The turn, with this pause before each event.
     Slow(Duration, Box<Act>),
+    /// The turn, with this much silence after its start.
+    Thinking(Duration, Box<Act>),
     /// The turn's first events, and then this text and the end; or, with no text, silence.
     Broken(Box<Act>, usize, Option<&'static str>),
 }
@@ -211,6 +213,15 @@ fn perform(act: Act, request: &Json, request_bytes: usize) -> BoxStream<'static,
             };
             perform(*act, request, request_bytes).then(wait).boxed()
         }
+        Act::Thinking(silence, act) => perform(*act, request, request_bytes)
+            .enumerate()
+            .then(move |(at, event)| async move {
+                if at == 1 {
+                    tokio::time::sleep(silence).await;
+                }
+                event
+            })
+            .boxed(),
         Act::Broken(act, events, ending) => {
             let ending = ending.map_or_else(
                 || stream::pending().boxed(),
