@@ -847,7 +847,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasCopy
     Properties:
-      AlarmDescription: For three hours a copy has been absent or too old, or the sync has not run. Its log says why.
+      AlarmDescription: For three hours a copy has been absent or too old, or the sync has failed or not run. Its log says why.
       Namespace: dynask
       MetricName: CopiesBehind
       Dimensions: [{ Name: FunctionName, Value: !Ref SyncFunction }]

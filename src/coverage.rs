@@ -29,7 +29,7 @@ pub struct Coverage {
     flaw: Option<Shortfall>,
     /// Stored values that were not of their field's type, by field.
     skipped: BTreeMap<String, u64>,
-    /// Some rows are from a copy that is older than the config allows.
+    /// Some rows are from a copy that is older than the config allows, or than the rows that they were matched with.
     is_stale: bool,
 }
 
@@ -202,7 +202,7 @@ impl Coverage {
         let stale = || {
             Shortfall::new(
                 Reason::StaleCopy,
-                "The copy that some days came from is too old, so later changes to their rows are missing.",
+                "Some rows came from a copy that is behind, so later changes to them are missing.",
             )
         };
         self.bar_to_export()

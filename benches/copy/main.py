@@ -71,7 +71,7 @@ def live_read_units(cloud: Cloud, url: str, year: Year) -> float:
     before = cloud.dynamodb.read_units
     result = call_tool(url, "aggregate_orders", {"date": str(LAST_DAY), "metrics": ["count(*)"]})
     assert isinstance(result, dict) and "copy" not in result["read"], result
-    return (cloud.dynamodb.read_units - before) * year.orders / result["rows"][0][0]
+    return (cloud.dynamodb.read_units - before) * year.orders / int(result["rows"][0][0])
 
 
 def compare_questions(cloud: Cloud, url: str, year: Year, runs: int) -> None:

@@ -24,6 +24,10 @@ impl Stopwatch {
         }
     }
 
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     /// Counts work that is about to be done. A step is about one operator, or one byte of text.
     #[inline]
     pub fn spend(&self, steps: usize) -> Result<(), Exhausted> {

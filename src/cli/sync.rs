@@ -22,7 +22,7 @@ pub async fn run(settings: &Settings) -> Result<ExitCode> {
     syncer.waits = true;
     syncer.say = &|step| print(&harmless(&format!("{step}\n")));
 
-    let faults = syncer.run().await;
+    let faults = syncer.run(None).await;
     let faults = Vec::from_iter(faults.iter().map(ToString::to_string));
     ensure!(faults.is_empty(), faults.join("\n"));
     print("The copies are up to date.\n");

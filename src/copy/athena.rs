@@ -1,6 +1,7 @@
 //! Runs statements in one of the copy's workgroups, and reads their results.
 
 use std::future::ready;
+use std::io::Cursor;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
@@ -15,6 +16,7 @@ use super::bucket::Bucket;
 
 /// The longest statement that Athena takes.
 pub const MAX_STATEMENT_BYTES: usize = 262_144;
+const ROWS_A_PAGE: usize = 8192;
 const CATALOG: &str = "AwsDataCatalog";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -151,23 +153,30 @@ pub fn rows<'a>(
         .chunks(key)
         .map_ok(Some)
         .chain(stream::iter([Ok(None)]));
-    chunks_then_end.and_then(move |chunk| {
-        let Some(chunk) = chunk else {
-            let is_whole = unread.is_empty() && !has_header;
-            return ready(
-                is_whole
-                    .then(Vec::new)
-                    .ok_or(Fault(format!("{url} ends within a row."))),
-            );
-        };
-        unread.extend_from_slice(&chunk);
+    let whole_rows = chunks_then_end.and_then(move |chunk| {
+        let is_cut = chunk.is_none() && (has_header || !unread.is_empty());
+        if is_cut {
+            return ready(Err(Fault(format!("{url} ends within a row."))));
+        }
+        unread.extend_from_slice(&chunk.unwrap_or_default());
         let whole: Vec<u8> = unread.drain(..end_of_last_row(&unread)).collect();
-        let mut reader = csv::ReaderBuilder::new()
-            .has_headers(has_header)
-            .from_reader(&whole[..]);
+        let starts_with_header = has_header;
         has_header &= whole.is_empty();
-        let rows: Result<Vec<_>, _> = reader.records().collect();
-        ready(rows.map_err(Fault::of))
+        ready(Ok(stream::iter(pages(whole, starts_with_header))))
+    });
+    whole_rows.try_flatten()
+}
+
+/// Parsed rows take ten times the room of their text, so only a page of them is parsed at a time.
+fn pages(csv: Vec<u8>, has_header: bool) -> impl Iterator<Item = Result<Vec<StringRecord>, Fault>> {
+    let mut records = csv::ReaderBuilder::new()
+        .has_headers(has_header)
+        .from_reader(Cursor::new(csv))
+        .into_records();
+    std::iter::from_fn(move || {
+        let page: Result<Vec<_>, _> = records.by_ref().take(ROWS_A_PAGE).collect();
+        let has_ended = page.as_ref().is_ok_and(Vec::is_empty);
+        (!has_ended).then(|| page.map_err(Fault::of))
     })
 }
 

@@ -141,17 +141,24 @@ impl Copies {
             .iter()
             .map(|table| timeout(STATE_TIMEOUT, Kept::load(&self.store.bucket, table)));
         let mut copied = Copied::default();
+        let mut loaded = Vec::new();
         for (table, kept) in tables.iter().zip(join_all(states).await) {
-            match kept.unwrap_or(Err(Fault(
-                "S3 did not give the copy's state in time.".into(),
-            ))) {
-                Ok(kept) => copied.by_table.extend(
-                    kept.state
-                        .published
-                        .map(|published| (table.clone(), published)),
-                ),
+            let too_late = || Fault("S3 did not give the copy's state in time.".into());
+            match kept.unwrap_or_else(|_| Err(too_late())) {
+                Ok(kept) => loaded.push((table, kept.state)),
                 Err(fault) => copied.fault = Some(fault),
             }
+        }
+        // A sync publishes its tables one by one, and meanwhile all are read as of the window that they share.
+        let published = loaded
+            .iter()
+            .filter_map(|(_, state)| state.published.as_ref());
+        let oldest = published.map(|published| published.as_of).min();
+        for (table, state) in loaded {
+            let published = state.published_at(oldest);
+            copied
+                .by_table
+                .extend(published.map(|published| (table.clone(), published)));
         }
         copied
     }

@@ -125,8 +125,11 @@ impl<'a, 'q: 'a> CopyRead<'a, 'q> {
 
     /// The watermark of the oldest copy that it reads.
     pub fn as_of(&self) -> Timestamp {
-        let each = self.statements().map(Statement::as_of);
-        each.fold(Timestamp::MAX, Timestamp::min)
+        self.watermarks().fold(Timestamp::MAX, Timestamp::min)
+    }
+
+    pub fn watermarks(&self) -> impl Iterator<Item = Timestamp> {
+        self.statements().flat_map(Statement::watermarks)
     }
 
     fn statements(&self) -> impl Iterator<Item = &Statement<'a>> {

@@ -21,9 +21,6 @@ use crate::failure::Failure;
 use crate::live::Linker;
 use crate::value::Value;
 
-/// Rows are decoded, and their links looked up, this many at a time.
-const ROWS_A_PAGE: usize = 8192;
-
 pub struct Statement<'a> {
     pub sql: String,
     split: Split<'a>,
@@ -86,8 +83,8 @@ impl<'a> Statement<'a> {
         })
     }
 
-    pub fn as_of(&self) -> Timestamp {
-        self.split.relation.as_of
+    pub fn watermarks(&self) -> impl Iterator<Item = Timestamp> {
+        self.split.relation.watermarks.iter().copied()
     }
 
     /// Gives the URL of the result.
@@ -107,16 +104,14 @@ impl<'a> Statement<'a> {
             left_out: 0,
             coverage: Coverage::undated(),
         };
-        let mut chunks = pin!(athena::rows(&reader.copies.store.bucket, url));
-        while let Some(records) = chunks.try_next().await? {
-            for records in records.chunks(ROWS_A_PAGE) {
-                let mut page = self.decode(records).ok_or_else(malformed)?;
-                let mut room = reader.live.workspace.memory.reservation();
-                room.grow(page.bytes())?;
-                let filled = linker.fill(reader.live, &mut page, 0..records.len()).await;
-                room.grow(filled.map_err(Failure::from)?)?;
-                self.sift(reader, &page, records, &mut dropped, &mut take)?;
-            }
+        let mut pages = pin!(athena::rows(&reader.copies.store.bucket, url));
+        while let Some(records) = pages.try_next().await? {
+            let mut page = self.decode(&records).ok_or_else(malformed)?;
+            let mut room = reader.live.workspace.memory.reservation();
+            room.grow(page.bytes())?;
+            let filled = linker.fill(reader.live, &mut page, 0..records.len()).await;
+            room.grow(filled.map_err(Failure::from)?)?;
+            self.sift(reader, &page, &records, &mut dropped, &mut take)?;
         }
         Ok(dropped)
     }

@@ -19,6 +19,8 @@ pub struct State {
     version: u32,
     /// What questions read.
     pub published: Option<Published>,
+    /// The copy one window earlier. Questions read it while another table has yet to get that window.
+    pub previous: Option<Published>,
     /// The export that is on its way into the copy.
     pub job: Option<Job>,
     /// The copy cannot be brought further, and must be built anew.
@@ -99,6 +101,7 @@ impl Kept {
             let state = State {
                 version: VERSION,
                 published: None,
+                previous: None,
                 job: None,
                 is_broken: false,
                 repairs: Vec::new(),
@@ -140,6 +143,25 @@ impl Held {
 }
 
 impl State {
+    pub fn withdraw(&mut self) {
+        self.published = None;
+        self.previous = None;
+    }
+
+    /// Gives up the job, so that a full export comes next.
+    pub fn start_anew(&mut self) {
+        self.job = None;
+        self.is_broken = true;
+    }
+
+    /// The copy as of `moment` if it is at hand, and otherwise the latest.
+    pub fn published_at(self, moment: Option<Timestamp>) -> Option<Published> {
+        let previous = self
+            .previous
+            .filter(|previous| Some(previous.as_of) == moment);
+        previous.or(self.published)
+    }
+
     /// The Iceberg tables that questions read.
     pub fn table_names(&self) -> impl Iterator<Item = String> {
         let tables = self

@@ -46,7 +46,9 @@ async fn run(settings: &Settings, context: &Context) -> Result<Json, Error> {
     // A run that is cut short has lost nothing: the next one carries on.
     let time_left = caller_of(context).time_left(LONGEST_RUN);
     let time_left = time_left - CLOSING_TIME.min(time_left / 4);
-    let faults = tokio::time::timeout(time_left, syncer.run())
+    // The last tenth is for tidying.
+    let tables_until = tokio::time::Instant::now() + time_left * 9 / 10;
+    let faults = tokio::time::timeout(time_left, syncer.run(Some(tables_until)))
         .await
         .unwrap_or_default();
     let faults = Vec::from_iter(faults.iter().map(ToString::to_string));
@@ -55,6 +57,8 @@ async fn run(settings: &Settings, context: &Context) -> Result<Json, Error> {
         .iter()
         .filter(|standing| standing.is_behind)
         .count();
+    // A copy can be fresh while a fault keeps deleted items in its files, and that must raise the alarm too.
+    let behind = behind.max(usize::from(!faults.is_empty()));
 
     let outcome = json!({"copies": standings});
     println!(

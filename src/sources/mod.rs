@@ -3,7 +3,8 @@
 mod route;
 
 use futures::future::{BoxFuture, join};
-use tokio::time::timeout_at;
+use jiff::Timestamp;
+use tokio::time::{Instant, timeout_at};
 
 use crate::budget::{Limit, Limits, Meter};
 use crate::copy::{Copied, Copies, CopyRead, CopyReader, Fault, ScanMeter, Trouble};
@@ -30,8 +31,21 @@ pub struct Sources<'a> {
 type CopyPart<'q> = (Partial<'q>, Coverage);
 
 impl Sources<'_> {
-    /// A query whose subqueries lack the rows since the watermark must lack its own too. Otherwise each new order would
-    /// seem to have no lines.
+    /// A query whose subqueries lack the rows since a watermark must lack the same of its own. Otherwise each new order
+    /// would seem to have no lines, so a result whose rows end at different moments is partial.
+    async fn read_in_step<'q>(
+        &self,
+        query: &'q Query<'q>,
+        inner_ends: Vec<Timestamp>,
+    ) -> Result<Reading<'q>, Failure> {
+        let mut reading = self.read_query(query, !inner_ends.is_empty()).await?;
+        let own_end = reading.report.copy.as_ref().map(|copy| copy.as_of);
+        if inner_ends.iter().any(|end| Some(*end) != own_end) {
+            reading.coverage.mark_stale();
+        }
+        Ok(reading)
+    }
+
     async fn read_query<'q>(
         &self,
         query: &'q Query<'q>,
@@ -58,6 +72,12 @@ impl Sources<'_> {
             Some(fault) => in_place_of_copy(outcome, fault),
             None => outcome,
         }
+    }
+
+    /// The live days may take all the time for reading, and a result that Athena has ready must not be lost for that.
+    fn end_of_gathering(&self) -> Instant {
+        let end_of_reads = self.live.reader.deadline();
+        end_of_reads + (self.live.workspace.stopwatch.deadline() - end_of_reads) / 2
     }
 
     fn allowance(&self) -> Allowance<'_> {
@@ -110,7 +130,11 @@ impl Sources<'_> {
         let gathered = async {
             let urls = ran??;
             settled??;
-            timeout_at(deadline, read.gather(&reader, &urls, live_figures)).await?
+            timeout_at(
+                self.end_of_gathering(),
+                read.gather(&reader, &urls, live_figures),
+            )
+            .await?
         };
         let copy_part = match gathered.await {
             Ok(part) => Ok(part),
@@ -142,7 +166,8 @@ impl Sources<'_> {
                 days,
                 lacks_new_rows,
             });
-            if access.catalog.copy.is_stale(as_of, access.now) {
+            let is_out_of_step = lacks_new_rows && read.watermarks().any(|other| other != as_of);
+            if is_out_of_step || access.catalog.copy.is_stale(as_of, access.now) {
                 sides.coverage.mark_stale();
             }
         }
@@ -185,8 +210,12 @@ impl Sides {
                 live_days: Days::default(),
             };
         };
+        let mut coverage = Coverage::by_day(cut.calendar, cut.needed.clone());
+        if let Some(flaw) = &cut.unread_rows {
+            coverage.add_flaw(flaw.clone());
+        }
         Self {
-            coverage: Coverage::by_day(cut.calendar, cut.needed.clone()),
+            coverage,
             copy_days: cut.copy_days.clone(),
             live_days: cut.live_days.clone(),
         }
@@ -311,10 +340,11 @@ impl Source for Sources<'_> {
         inner: &[(String, ReadReport)],
     ) -> BoxFuture<'a, Result<Reading<'a>, Failure>> {
         let reports = inner.iter().flat_map(|(_, report)| report.with_all_inner());
-        let lacks_new_rows = reports
-            .filter_map(|report| report.copy.as_ref())
-            .any(|copy| copy.lacks_new_rows);
-        Box::pin(self.read_query(query, lacks_new_rows))
+        let copies = reports.filter_map(|report| report.copy.as_ref());
+        let inner_ends = copies
+            .filter(|copy| copy.lacks_new_rows)
+            .map(|copy| copy.as_of);
+        Box::pin(self.read_in_step(query, inner_ends.collect()))
     }
 
     fn look_up<'a>(

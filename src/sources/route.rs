@@ -5,6 +5,7 @@ use crate::budget::Limits;
 use crate::catalog::{Calendar, ColumnId, Dataset};
 use crate::copy::schema::Field;
 use crate::copy::{Copied, Copy};
+use crate::coverage::{Reason, Shortfall};
 use crate::expr::Expr;
 use crate::live::Prepared;
 use crate::plan::Plan;
@@ -34,6 +35,8 @@ pub struct Cut<'q> {
     pub live_days: Days,
     /// `None` if it has no live days.
     pub live: Option<Prepared<'q>>,
+    /// The copy holds rows that the call asks for, outside the days that are `needed`.
+    pub unread_rows: Option<Shortfall>,
 }
 
 /// What a question can read live without keeping anyone waiting.
@@ -130,6 +133,7 @@ impl<'q> Cut<'q> {
             copy_days: needed.and(&outside),
             live: (!live_days.is_empty()).then_some(live),
             live_days,
+            unread_rows: unread_rows(query, calendar, &needed, copy),
             needed,
         })
     }
@@ -145,6 +149,34 @@ impl<'q> Cut<'q> {
             ]),
         })
     }
+}
+
+/// A plan closes an open range at `first_date` and at today. The copy's counts can show that this was wrong.
+fn unread_rows(query: &Query, calendar: Calendar, needed: &Days, copy: Copy) -> Option<Shortfall> {
+    let dataset = query.dataset();
+    let own = dataset.date_field.filter(|own| calendar.has(*own))?;
+    let name = &dataset.columns[own].name;
+    let asked = query.lenient_facts().days(calendar);
+    let read = needed.hull()?;
+    let held = &copy.held.rows_by_day;
+    if !asked.has_end()
+        && held
+            .keys()
+            .next_back()
+            .is_some_and(|last| *last > read.last)
+    {
+        let message = format!(
+            "Some rows have a {name} after today, and those were not read. Give a last day."
+        );
+        return Some(Shortfall::new(Reason::FutureRows, message));
+    }
+    if !asked.has_start() && held.keys().next().is_some_and(|first| *first < read.first) {
+        let message = format!(
+            "Some rows have a {name} before the config's first_date, and those were not read. Give a first day."
+        );
+        return Some(Shortfall::new(Reason::Incomplete, message));
+    }
+    None
 }
 
 /// About how many read units the live table would take for the rows that the copy has.

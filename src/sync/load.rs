@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use csv::StringRecord;
 use futures::TryStreamExt;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::rows::Tally;
 use super::stage::{self, Staged};
@@ -70,8 +70,7 @@ impl Loader<'_> {
         tally: &Tally,
         before: Option<&Held>,
     ) -> Result<Held, Setback> {
-        let Job { id, failures, .. } = self.job;
-        let staging = format!("s_{id}_{}", stage::tag(schema));
+        let staging = staging_prefix(self.job) + &stage::tag(schema);
         let folder = self.store.bucket.url(&stage::folder(self.job, schema));
         self.change(&format!(
             "CREATE EXTERNAL TABLE IF NOT EXISTS {staging} (line string) STORED AS TEXTFILE LOCATION '{folder}'"
@@ -82,8 +81,7 @@ impl Loader<'_> {
         let names = Vec::from_iter(columns.into_iter().map(|(name, _)| name));
 
         let mut held = before.cloned().unwrap_or_else(|| Held {
-            // A statement that failed may have left files, and a new table needs an empty folder.
-            name: format!("t_{id}_{}_{failures}", stage::tag(schema)),
+            name: table_prefix(self.job) + &stage::tag(schema),
             kind_of_rows: schema::kind_of_rows(schema.dataset),
             lines_path: schema.dataset.lines_path.clone(),
             own_date: schema::own_date(schema.dataset, &self.catalog.zone).map(|field| field.name),
@@ -110,6 +108,7 @@ impl Loader<'_> {
         columns: &[String],
         staged_rows: &str,
     ) -> Result<(), Setback> {
+        // With a slash at the end of its location, Athena is reported to fail at dropping an Iceberg table.
         let folder = self.store.bucket.url(&format!("tables/{table}"));
         self.change(&format!(
             "CREATE TABLE {table} WITH (table_type = 'ICEBERG', is_external = false, location = '{folder}', \
@@ -292,12 +291,30 @@ impl Loader<'_> {
     }
 }
 
-/// To be run just after a copy is published, when its snapshots are the latest and so are sure to be kept.
-pub(super) async fn expire_snapshots(store: &Store, published: &Published) -> Result<(), Fault> {
-    for held in published.tables.values() {
-        store.athena.run(&format!("VACUUM {}", held.name)).await?;
+pub(super) fn staging_prefix(job: &Job) -> String {
+    format!("s_{}_", job.id)
+}
+
+/// A statement that failed may have left files, and a new table needs an empty folder. So each attempt has its own.
+pub(super) fn table_prefix(job: &Job) -> String {
+    format!("t_{}_{}_", job.id, job.failures)
+}
+
+/// To be run just after a copy is published, when its snapshot is the latest and so is sure to be kept.
+pub(super) async fn expire_snapshots(store: &Store, held: &Held) -> Result<(), Fault> {
+    let vacuum = format!("VACUUM {}", held.name);
+    loop {
+        match store.athena.run(&vacuum).await {
+            // One statement removes only so many files.
+            Err(Fault(problem)) if problem.contains("ICEBERG_VACUUM_MORE_RUNS_NEEDED") => {}
+            outcome => return outcome,
+        }
     }
-    Ok(())
+}
+
+/// Whether the snapshots of a copy that is replaced `now` are too young to be expired with it.
+pub(super) fn stays_readable(replaced: &Published, now: Timestamp) -> bool {
+    now.duration_since(replaced.as_of).as_secs() < i64::from(SNAPSHOT_SECONDS / 2)
 }
 
 async fn execute(store: &Store, sql: &str, token: Option<String>) -> Result<String, Setback> {

@@ -1,6 +1,7 @@
 //! Removes the tables and files that no copy and no job needs: finished exports, replaced copies, and all that a killed
 //! sync left behind.
 
+use super::load;
 use crate::catalog::Catalog;
 use crate::copy::state::{self, Kept};
 use crate::copy::{Fault, Store};
@@ -18,7 +19,13 @@ pub async fn run(store: &Store, catalog: &Catalog, mut needed: Vec<String>) -> R
     for table in &catalog.copy.tables {
         let state = Kept::load(bucket, table).await?.state;
         needed.extend(state.table_names());
-        needed.extend(state.job.map(|job| job.id));
+        if let Some(job) = &state.job {
+            needed.extend([
+                format!("work/{}/", job.id),
+                load::staging_prefix(job),
+                load::table_prefix(job),
+            ]);
+        }
     }
     let is_left_over = |name: &&String| !needed.iter().any(|needed| name.contains(needed));
 

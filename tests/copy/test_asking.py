@@ -101,7 +101,13 @@ def test_earlier_days_come_from_the_copy_and_the_rest_live(cloud: Cloud, claude:
     assert reply["usage"]["scanned_bytes"] == cloud.athena.asked()[-1].scanned_bytes > 0
 
 
-@pytest.mark.parametrize(("words", "label"), [("Here it is.", "as of"), ("こちらが売上です。", "時点")])
+@pytest.mark.parametrize(
+    ("words", "label"),
+    [
+        ("Here it is.", f"{LAST_COPIED_DAY:%b %-d, %Y} are as of {WATERMARK:%b %-d, %Y} 11:55"),
+        ("こちらが売上です。", f"{LAST_COPIED_DAY:%-d日}の数値は{WATERMARK:%Y年%-m月%-d日} 11:55時点"),
+    ],
+)
 def test_the_answer_says_which_days_are_as_of_when(
     cloud: Cloud, claude: ScriptedClaude, words: str, label: str
 ) -> None:
@@ -111,8 +117,8 @@ def test_the_answer_says_which_days_are_as_of_when(
     with cloud.serving(**claude.environment | TO_THE_COPY) as url:
         answer = post(f"{url}/ask", {"question": words}, {})["answer"]
 
-    for part in (words, label, str(LAST_COPIED_DAY), f"{WATERMARK.date()} 11:55"):
-        assert part in answer
+    assert words in answer
+    assert label in answer
 
 
 def test_with_no_date_index_all_comes_from_the_copy(cloud: Cloud) -> None:
@@ -269,3 +275,36 @@ def test_a_bucket_that_never_answers_costs_no_reply(cloud: Cloud, claude: Script
         released.set()
 
     assert_honest(reply)
+
+
+def test_slow_live_days_do_not_cost_the_copys(cloud: Cloud, claude: ScriptedClaude) -> None:
+    released = threading.Event()
+
+    def stall(request: Request) -> None:
+        if request.operation == "Query":
+            released.wait(PATIENCE_SECONDS)
+
+    cloud.traffic.before.append(stall)
+    try:
+        reply = ask(cloud, claude, DYNASK_TIMEOUT_SECONDS="15")
+    finally:
+        released.set()
+
+    assert reply["status"] == "partial"
+    assert result_of(reply)["covered"] == [[str(FIRST_DAY), str(LAST_COPIED_DAY)]]
+    assert result_of(reply)["rows"][0][0] == 2 * (DAYS - LIVE_DAYS)
+
+
+def test_an_open_range_is_partial_where_the_copy_has_rows_beyond_it(binary: Path, trino: Trino) -> None:
+    ahead = item(id="ahead", placed=str(TODAY + timedelta(30)), total=1)
+    with clouds.running(binary, trino, behind=timedelta(0)) as cloud:
+        cloud.dynamodb.create(schema("Sales", "id", ByDay="placed"), [*orders(1), ahead])
+        cloud.configure(CONFIG + f'first_date = "{FIRST_DAY + timedelta(1)}"', tables=["Sales"])
+        cloud.sync()
+
+        def reason(dates: Json) -> str | None:
+            return cloud.tool("aggregate_orders", dates, **TO_THE_COPY).get("reason")
+
+        assert reason({"from": str(FIRST_DAY)}) == "future_rows"
+        assert reason({"where": f"placed <= '{TODAY}'"}) == "incomplete"
+        assert reason({"from": str(FIRST_DAY), "to": str(TODAY)}) is None

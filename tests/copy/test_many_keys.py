@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import pytest
 
-from conftest import Json, call_tool
+from conftest import Json, call_tool, post
 from data.year import DATES, LAST_DAY, REVENUE, Year
 from rig import cloud as clouds
 from rig.cloud import Cloud
@@ -119,6 +119,12 @@ def test_a_list_has_the_first_rows_and_counts_all(shop: Shop) -> None:
     assert isinstance(result, dict), result
     assert typed_rows(result) == shop.expected("select order_id, total from orders order by 2 desc, 1 limit 20")
     assert [[result["count"]]] == shop.expected("select count(*) from orders where total > 10")
+
+
+def test_a_list_that_is_too_long_to_export_is_described_with_its_true_count(shop: Shop) -> None:
+    description = post(f"{shop.url}/call", {"tool": "query_orders", "input": DATES}, {})["description"]
+
+    assert (description["rows"], description["is_too_long_to_export"]) == (YEAR.orders, True)
 
 
 def test_an_export(shop: Shop) -> None:

@@ -3,11 +3,12 @@
 import json
 import random
 import time
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from compare import ask_both, assert_same
+from compare import Pair, ask_both, assert_same
 from conftest import Json
 from data.tables import item, schema
 from plugin import SEED
@@ -145,6 +146,11 @@ def buyer(chance: random.Random, number: int) -> Json:
     )
 
 
+def has_live_days(pair: Pair) -> bool:
+    assert isinstance(pair.copied, dict)
+    return pair.copied["read"]["index"] != "copy"
+
+
 @pytest.mark.parametrize("copied", [["Everything", "Stock"], ["Everything"]], ids=["stock copied", "stock live"])
 def test_the_same_rows(cloud: Cloud, copied: list[str], is_full: bool) -> None:
     if not is_full and "Stock" not in copied:
@@ -161,10 +167,21 @@ def test_the_same_rows(cloud: Cloud, copied: list[str], is_full: bool) -> None:
     cloud.dynamodb.create(schema("Stock", "part/size:N"), stock)
     cloud.configure(CONFIG, tables=copied)
     cloud.sync()
-    for stored in late:
-        cloud.dynamodb.put("Everything", stored)
     time.sleep(max(0, now.timestamp() + SECONDS_TO_LIVE + 2 - time.time()))
 
-    for claim in ("store=*", "store=1"):
-        pairs = ask_both(cloud, calls(now.date()), "--claim", claim)
-        assert assert_same(cloud, pairs) == {"from the copy": len(pairs)}
+    def ask() -> list[Pair]:
+        claims = ("store=*", "store=1")
+        return [pair for claim in claims for pair in ask_both(cloud, calls(now.date()), "--claim", claim)]
+
+    at_the_watermark = ask()
+    assert assert_same(cloud, at_the_watermark) == {"from the copy": len(at_the_watermark)}
+
+    for stored in late:
+        cloud.dynamodb.put("Everything", stored)
+    # A call that has no live days says so, and still gives the table as of the watermark.
+    pairs = [
+        pair if has_live_days(pair) else replace(pair, live=earlier.live)
+        for pair, earlier in zip(ask(), at_the_watermark, strict=True)
+    ]
+    assert_same(cloud, pairs)
+    assert {has_live_days(pair) for pair in pairs} == {True, False}

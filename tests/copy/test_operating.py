@@ -10,6 +10,7 @@ from compare import TO_THE_COPY
 from conftest import Json
 from data.ledger import CONFIG, TABLE, Ledger
 from data.tables import item
+from rig.athena import Execution, Failure
 from rig.cloud import Cloud
 from rig.history import Archive
 
@@ -81,4 +82,46 @@ def test_the_function_leaves_an_export_to_its_next_run(cloud: Cloud, ledger: Led
         assert standing()["is_behind"] is False
 
     assert len(cloud.dynamodb.exports.started) == 1
+    ledger.assert_caught_up()
+
+
+def fail_statements(cloud: Cloud, start: str, reasons: list[str]) -> None:
+    """Each statement with this start fails, for as long as there are reasons."""
+
+    def fail(execution: Execution) -> None:
+        if execution.statement.startswith(start) and reasons:
+            raise Failure(reasons.pop(0))
+
+    cloud.athena.after.append(fail)
+
+
+def test_a_full_load_that_keeps_failing_is_tried_seldom_and_leaves_nothing(cloud: Cloud, ledger: Ledger) -> None:
+    reasons = ["Query timeout"] * 5
+    fail_statements(cloud, "CREATE TABLE", reasons)
+
+    with function.running([cloud.binary], cloud.folder, cloud.variables | {"DYNASK_SYNC": "1"}) as sync:
+
+        def attempts_left_after(hours: float) -> int:
+            cloud.clock.advance(hours=hours)
+            sync.invoke({})
+            return len(reasons)
+
+        assert [attempts_left_after(hours) for hours in (0, 0.5, 0.5, 0.5, 0.5, 4.5, 0.5)] == [4, 3, 2, 2, 2, 1, 1]
+        assert not [table for table in cloud.athena.tables() if table.startswith("t_")]
+        attempts_left_after(20)
+
+    assert len(cloud.dynamodb.exports.started) == 2
+
+
+def test_expiry_goes_on_until_it_ends_and_its_fault_is_reported(cloud: Cloud, ledger: Ledger) -> None:
+    cloud.sync()
+    reasons = ["ICEBERG_VACUUM_MORE_RUNS_NEEDED: Removed 20000 files"] * 2
+    fail_statements(cloud, "VACUUM", reasons)
+    ledger.churn()
+    cloud.sync()
+    assert not reasons
+
+    reasons.append("Access denied")
+    ledger.churn()
+    assert "Access denied" in cloud.try_sync().text
     ledger.assert_caught_up()

@@ -87,7 +87,7 @@ def test_a_bad_export_changes_nothing_and_the_next_run_mends_it(cloud: Cloud, le
         before = ledger.check("entries")
         for fault in Fault:
             # Only a few full exports a day are paid for.
-            cloud.clock.advance(hours=0 if before else 13)
+            cloud.clock.advance(hours=13)
             cloud.dynamodb.exports.faults.append(fault)
             outcome = cloud.try_sync()
             assert not cloud.dynamodb.exports.faults, f"No new export followed the bad one: {outcome.text}"
@@ -99,6 +99,8 @@ def test_a_bad_export_changes_nothing_and_the_next_run_mends_it(cloud: Cloud, le
         ledger.assert_caught_up()
         assert not leftovers(cloud)
         ledger.churn()
+    # The third bad window in a row gave way to a full export.
+    assert [bool(export.start) for export in cloud.dynamodb.exports.started[-5:]] == [True] * 3 + [False] * 2
 
 
 def test_a_gap_in_recovery_is_mended_by_a_full_export(cloud: Cloud, ledger: Ledger) -> None:

@@ -26,8 +26,8 @@ pub struct Relation<'a> {
     pub table: Table<'a>,
     /// There is a row for each line, not for each item.
     pub is_of_lines: bool,
-    /// The watermark of the oldest copy that is read.
-    pub as_of: Timestamp,
+    /// Those of the copies that are read.
+    pub watermarks: BTreeSet<Timestamp>,
     /// By link, each after those that its key comes from.
     joins: IndexMap<usize, Join<'a>>,
 }
@@ -61,7 +61,7 @@ impl<'a> Relation<'a> {
         Some(Self {
             copied,
             query,
-            as_of: table.copy.published.as_of,
+            watermarks: [table.copy.published.as_of].into(),
             table,
             is_of_lines,
             joins: IndexMap::new(),
@@ -99,7 +99,7 @@ impl<'a> Relation<'a> {
     fn join(&mut self, link: usize, column: ColumnId) -> Option<&mut Join<'a>> {
         if !self.joins.contains_key(&link) {
             let join = self.new_join(link, column)?;
-            self.as_of = self.as_of.min(join.table.copy.published.as_of);
+            self.watermarks.insert(join.table.copy.published.as_of);
             self.joins.insert(link, join);
         }
         self.joins.get_mut(&link)
@@ -154,7 +154,7 @@ impl<'a> Relation<'a> {
         if has_doubt || condition.looks_outward() {
             return None;
         }
-        self.as_of = self.as_of.min(lines.as_of);
+        self.watermarks.extend(&lines.watermarks);
         Some(format!(
             "(r.id IN (SELECT r.id FROM {} WHERE r.lines > 0 AND {meets}))",
             lines.sql()

@@ -77,7 +77,9 @@ class Athena(JsonService):
         return [each for each in list(self.executions.values()) if each.workgroup == self.ask_workgroup]
 
     def tables(self) -> list[str]:
-        return sorted(name for [name] in self.trino.rows(f"SHOW TABLES FROM hive.{self.database}"))
+        """A catalog's listing is cached, and is up to date only for the tables that it made itself."""
+        listings = [f"hive.{self.database} LIKE 's%'", f"iceberg.{self.database} LIKE 't%'"]
+        return sorted(name for listing in listings for [name] in self.trino.rows(f"SHOW TABLES FROM {listing}"))
 
     def answer(self, request: Request) -> Response:
         operations = {

@@ -8,7 +8,7 @@ from rig.s3 import S3
 from rig.wire import Refusal
 
 NAME = r"(?P<table>[a-z0-9_]{1,255})"
-LOCATION = r"'s3://(?P<bucket>[^/']+)/(?P<prefix>[^']+)/'"
+LOCATION = r"s3://(?P<bucket>[^/']+)/(?P<prefix>[^']*[^'/])"
 
 
 def shape(pattern: str) -> re.Pattern[str]:
@@ -21,10 +21,10 @@ DROP = shape(rf"DROP TABLE IF EXISTS {NAME}")
 OPTIMIZE = shape(rf"OPTIMIZE {NAME} REWRITE DATA USING BIN_PACK")
 VACUUM = shape(rf"VACUUM {NAME}")
 CREATE_TEXT = shape(
-    rf"CREATE EXTERNAL TABLE IF NOT EXISTS {NAME} \(line string\) STORED AS TEXTFILE LOCATION {LOCATION}"
+    rf"CREATE EXTERNAL TABLE IF NOT EXISTS {NAME} \(line string\) STORED AS TEXTFILE LOCATION '{LOCATION}/'"
 )
 CREATE_ICEBERG = shape(
-    rf"CREATE TABLE {NAME} WITH \(table_type = 'ICEBERG', is_external = false, location = {LOCATION},"
+    rf"CREATE TABLE {NAME} WITH \(table_type = 'ICEBERG', is_external = false, location = '{LOCATION}',"
     r" partitioning = (?P<partitioning>ARRAY\['period'\]), vacuum_max_snapshot_age_seconds = (?P<age>[1-9]\d*),"
     r" optimize_rewrite_delete_file_threshold = 1\) AS (?P<query>(SELECT|WITH)\b.*)"
 )

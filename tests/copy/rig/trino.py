@@ -112,8 +112,11 @@ class Trino:
         return [row for page in self.pages(statement, schema) for row in page.get("data", [])]
 
     def is_ready(self) -> bool:
+        """The node takes work on tables some seconds after it answers other statements."""
         try:
-            return self.rows("select count(*) from system.runtime.nodes") == [[1]]
+            self.rows("create schema if not exists ready")
+            self.rows("create table if not exists ready.one as select 1 as n")
+            return self.rows("select sum(n) from ready.one") == [[1]]
         except (OSError, ValueError, TrinoError):
             return False
 
