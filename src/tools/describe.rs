@@ -27,8 +27,10 @@ pub struct Spec {
 pub fn guide(catalog: &Catalog) -> String {
     let zone = catalog.zone_name();
     let notes = catalog.notes.as_deref().unwrap_or_default();
+    let currency = catalog.currency.as_ref();
+    let currency = currency.map_or(String::new(), |code| format!("Its currency is {code}. "));
     let shop = format!(
-        "The shop's zone is {zone}, and weeks start on {:?}. {notes}",
+        "The shop's zone is {zone}, and weeks start on {:?}. {currency}{notes}",
         catalog.week_start
     );
     // The shop comes first, since some MCP clients keep only the start.

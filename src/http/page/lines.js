@@ -187,8 +187,10 @@ function nearestPoint(points, { x }, share) {
  * @param {Scales} scales
  */
 function timeLabels(axis, periods, scales) {
-  const gaps = Math.max(1, Math.min(periods.length, MOST_TIME_LABELS) - 1);
-  const labelled = new Set(Array.from({ length: gaps + 1 }, (_, i) => nearestPoint(periods, scales, i / gaps)));
+  const gaps = Math.max(1, periods.length - 1);
+  const stride = Math.ceil(gaps / (MOST_TIME_LABELS - 1));
+  const shares = Array.from({ length: Math.floor(gaps / stride) }, (_, i) => (i * stride) / gaps);
+  const labelled = new Set([...shares, 1].map((share) => nearestPoint(periods, scales, share)));
   // Over more than a year, "Jan 1" could be either of two days.
   const isLong = scales.x((periods[0]?.position ?? 0) + SPAN_MILLISECONDS.year) < 1;
   return [...labelled].map(({ row, position }, i) => {
