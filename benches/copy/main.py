@@ -1,10 +1,12 @@
 """Times questions about a year of orders: dynask with its copy, and SQL over the raw export files, on one Trino.
 
 dynask has its default budgets, and reads the last day live. Its times are of whole calls through the stand-ins, and the
-baseline's of bare statements. Each is the median of the runs after a first one, and the two must give the same rows.
+baseline's of bare statements. The two take turns, and must give the same rows. Each time is a median of the last runs, since
+Trino is still compiling itself in the first ones.
 """
 
 import argparse
+import math
 import os
 import random
 import statistics
@@ -28,6 +30,8 @@ from test_calls import typed_rows
 
 ORDERS_A_CUSTOMER = 10
 CHANGED_ORDERS = 2000
+# Each side reads this many orders for each question before it is timed.
+WARM_UP_ORDERS = 10_000_000
 QUESTIONS: dict[str, tuple[Json, str]] = {
     "By month": ({"group_by": ["month"], "metrics": ["count(*)", "revenue"]}, raw.BY_MONTH),
     "Top ten customers": (
@@ -48,9 +52,8 @@ class Timer:
         yield
         self.seconds.append(time.perf_counter() - start)
 
-    @property
-    def warm(self) -> float:
-        return statistics.median(self.seconds[1:])
+    def median_of_last(self, runs: int) -> float:
+        return statistics.median(self.seconds[-runs:])
 
 
 def print_row(*cells: object) -> None:
@@ -84,7 +87,7 @@ def compare_questions(cloud: Cloud, url: str, year: Year, runs: int) -> None:
     for name, (arguments, statement) in QUESTIONS.items():
         theirs = Timer()
         ours = Timer()
-        for _ in range(runs + 1):
+        for _ in range(math.ceil(WARM_UP_ORDERS / year.orders) + runs):
             with theirs.running():
                 rows, raw_bytes = baseline.run(statement)
             units_before = cloud.dynamodb.read_units
@@ -95,7 +98,9 @@ def compare_questions(cloud: Cloud, url: str, year: Year, runs: int) -> None:
             assert typed_rows(result) == rows, f"{name}: {result['rows']} for {rows}"
         units = cloud.dynamodb.read_units - units_before
         our_bytes = sum(execution.scanned_bytes for execution in cloud.athena.asked()[statements_before:])
-        times = (f"{theirs.warm:.2f}", f"{ours.warm:.2f}", f"{theirs.warm / ours.warm:.1f}x")
+        their_time = theirs.median_of_last(runs)
+        our_time = ours.median_of_last(runs)
+        times = (f"{their_time:.2f}", f"{our_time:.2f}", f"{their_time / our_time:.1f}x")
         sizes = (f"{raw_bytes / 1e6:.0f}", f"{our_bytes / 1e6:.0f}")
         print_row(name, *times, *sizes, f"{units:,.0f}", f"{units / live_units:.2%}")
 
@@ -112,7 +117,7 @@ def change_orders(cloud: Cloud, year: Year) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/test-copy --bench", description=__doc__)
     parser.add_argument("--orders", type=int, nargs="+", default=[1_000_000, 10_000_000], help="the sizes to time")
-    parser.add_argument("--runs", type=int, default=3, help="timed runs of each question (default: 3)")
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each question (default: 5)")
     options = parser.parse_args()
     binary = Path(os.environ["DYNASK_BINARY"])
 

@@ -261,34 +261,28 @@ def test_a_passing_fault_is_retried(cloud: Cloud, operation: str) -> None:
     assert cloud.tool("aggregate_orders", CALL, **TO_THE_COPY)["rows"] == MERGED
 
 
-def test_a_bucket_that_never_answers_costs_no_reply(cloud: Cloud, claude: ScriptedClaude) -> None:
+def ask_with_silent(service: str, cloud: Cloud, claude: ScriptedClaude) -> Json:
     released = threading.Event()
 
     def stall(request: Request) -> None:
-        if request.service == "s3":
+        if request.service == service:
             released.wait(PATIENCE_SECONDS)
 
     cloud.traffic.before.append(stall)
     try:
-        reply = ask(cloud, claude, DYNASK_TIMEOUT_SECONDS="15")
+        return ask(cloud, claude, DYNASK_TIMEOUT_SECONDS="15")
     finally:
         released.set()
+
+
+def test_a_bucket_that_never_answers_costs_no_reply(cloud: Cloud, claude: ScriptedClaude) -> None:
+    reply = ask_with_silent("s3", cloud, claude)
 
     assert_honest(reply)
 
 
 def test_slow_live_days_do_not_cost_the_copys(cloud: Cloud, claude: ScriptedClaude) -> None:
-    released = threading.Event()
-
-    def stall(request: Request) -> None:
-        if request.operation == "Query":
-            released.wait(PATIENCE_SECONDS)
-
-    cloud.traffic.before.append(stall)
-    try:
-        reply = ask(cloud, claude, DYNASK_TIMEOUT_SECONDS="15")
-    finally:
-        released.set()
+    reply = ask_with_silent("dynamodb", cloud, claude)
 
     assert reply["status"] == "partial"
     assert result_of(reply)["covered"] == [[str(FIRST_DAY), str(LAST_COPIED_DAY)]]

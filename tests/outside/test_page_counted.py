@@ -59,9 +59,10 @@ def test_a_download_after_midnight_has_the_cards_day(
     expect(scope(again)).to_contain_text(f"Jan {day(days_ago - 1).day}, 2027")
 
 
-def test_a_partial_cards_heading_has_the_days_covered(visit: Visit, shop: Shop, claude: ScriptedClaude) -> None:
+def test_a_partial_cards_heading_has_the_days_covered(visit: Visit, shop: Shop, claude: ScriptedClaude, clock: Clock) -> None:
     page = visit(shop(DYNASK_MAX_READ_UNITS=READ_LIMIT))
     card = show(page, claude, "aggregate_orders", {"from": "2026-09-01", "to": "2026-12-31", "metrics": ["revenue"]})
+    clock.pass_midnight()
     first, last = covered_days(card)
     assert first == date(2026, 9, 1) and last < date(2026, 12, 1)
     expect(card.locator(".headline dd")).to_have_text(dollars(revenue(shop(), first, last)))

@@ -107,8 +107,10 @@ impl Term {
         let digits = (whole_digits + scale).max(1);
         let mut sql = in_type(count, 0, digits)?;
         if scale > 0 {
-            let factors = super::list((0..=scale).rev().map(|power| 10u64.pow(power)));
-            sql = format!("({sql} * element_at(ARRAY[{factors}], {own_scale} + 1))");
+            // Most amounts have all their decimals, so that case comes first.
+            let case = |own: u32| format!("WHEN {own} THEN {} ", 10u64.pow(scale - own));
+            let cases = String::from_iter((0..=scale).rev().map(case));
+            sql = format!("({sql} * CASE {own_scale} {cases}END)");
         }
         Some(Self::new(Form::Number { scale, digits }, sql))
     }
