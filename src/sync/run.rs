@@ -230,7 +230,7 @@ impl<'r> Run<'r> {
         let is_full = job.from.is_none();
         let may_try_again = job.failures + 1 < MOST_FAILURES;
         match setback {
-            Setback::Passing(fault) => return Ok(fault),
+            Setback::Passing(fault) => Ok(fault),
             // A full export is paid for by the gigabyte, so it is kept for as long as only its loading fails.
             Setback::Statement(fault) | Setback::Mismatch(fault) if is_full => {
                 self.change_job(|job| job.failures += 1).await?;

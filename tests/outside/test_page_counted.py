@@ -59,7 +59,9 @@ def test_a_download_after_midnight_has_the_cards_day(
     expect(scope(again)).to_contain_text(f"Jan {day(days_ago - 1).day}, 2027")
 
 
-def test_a_partial_cards_heading_has_the_days_covered(visit: Visit, shop: Shop, claude: ScriptedClaude, clock: Clock) -> None:
+def test_a_partial_cards_heading_has_the_days_covered(
+    visit: Visit, shop: Shop, claude: ScriptedClaude, clock: Clock
+) -> None:
     page = visit(shop(DYNASK_MAX_READ_UNITS=READ_LIMIT))
     card = show(page, claude, "aggregate_orders", {"from": "2026-09-01", "to": "2026-12-31", "metrics": ["revenue"]})
     clock.pass_midnight()
