@@ -282,7 +282,7 @@ def test_a_partial_result_gives_its_reason_once(visit: Visit, shop: Shop, claude
     expect(turn.get_by_role("alert")).to_contain_text("This answer is partial")
     expect(turn.get_by_role("alert")).to_be_in_viewport()
     expect(turn.locator(".answer")).to_have_text("Here is what was read.")
-    expect(turn.locator(".card .caveat:visible")).to_contain_text("limit")
+    expect(turn.locator(".card .caveat:visible", has_text="limit")).to_have_count(1)
     assert turn.inner_text().count("limit") == 1
 
 

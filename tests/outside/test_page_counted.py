@@ -64,10 +64,12 @@ def test_a_partial_cards_heading_has_the_days_covered(
 ) -> None:
     page = visit(shop(DYNASK_MAX_READ_UNITS=READ_LIMIT))
     card = show(page, claude, "aggregate_orders", {"from": "2026-09-01", "to": "2026-12-31", "metrics": ["revenue"]})
-    clock.pass_midnight()
     first, last = covered_days(card)
     assert first == date(2026, 9, 1) and last < date(2026, 12, 1)
     expect(card.locator(".headline dd")).to_have_text(dollars(revenue(shop(), first, last)))
+    clock.pass_midnight()
+    page.reload()
+    assert covered_days(card) == (first, last)
 
 
 @pytest.mark.parametrize("group_by", [[], ["order_date"]], ids=["one figure", "by day"])
