@@ -267,6 +267,10 @@ async fn each_way_in(services: &Services) {
                 gateway("/ask/stream", question(tool, &input)),
             ),
             (
+                "`POST /call`, with a description",
+                gateway("/call", json!({"tool": tool, "input": input})),
+            ),
+            (
                 "`POST /mcp`",
                 gateway(
                     "/mcp",
