@@ -8,7 +8,7 @@ use super::result::Matched;
 use super::split::Split;
 use super::sql::{Figure, Form, Select, Sort};
 use crate::budget::Workspace;
-use crate::expr::{Accumulator, Aggregate, Expr, Function, SortKey, Verdict};
+use crate::expr::{Accumulator, Aggregate, Expr, Function, SortKey, Stage, Unary, Verdict};
 use crate::failure::Failure;
 use crate::partial::Groups;
 use crate::query::{Query, Step};
@@ -45,7 +45,7 @@ impl Rest {
             merges: true,
             ..Select::default()
         };
-        let keys = Vec::from_iter(step.stage.keys().map(|key| split.rest_of(key)));
+        let keys = rest_of_keys(&step.stage, split);
         let mut sorted = Vec::new();
         for (at, key) in keys.iter().enumerate() {
             if let Some(part) = split.as_part(key) {
@@ -65,6 +65,19 @@ impl Rest {
             },
             select,
         )
+    }
+}
+
+/// A plain series comes by day, since adding up some hundred days here is quicker than finding each row's month in SQL.
+fn rest_of_keys(stage: &Stage, split: &mut Split) -> Vec<Expr> {
+    let keys = Vec::from_iter(stage.keys());
+    match keys[..] {
+        [Expr::Unary(Unary::Truncate(unit), moment)]
+            if !unit.is_within_day() && !stage.aggregates().any(Aggregate::keeps_values) =>
+        {
+            vec![split.rest_of_day(moment).unary(Unary::Truncate(*unit))]
+        }
+        _ => keys.into_iter().map(|key| split.rest_of(key)).collect(),
     }
 }
 

@@ -180,13 +180,7 @@ impl<'a> Split<'a> {
             }
             // Rows of one day then come as one.
             Expr::Unary(Unary::ToChar(format), moment) if format.resolution() == Unit::Day => {
-                let day = self
-                    .relation
-                    .exactly(&moment.clone().unary(Unary::Cast(Type::Date)));
-                **moment = match day {
-                    Some(day) => self.part(day),
-                    None => self.rest_of(moment),
-                };
+                **moment = self.rest_of_day(moment);
             }
             other => {
                 for child in other.children_mut() {
@@ -195,6 +189,15 @@ impl<'a> Split<'a> {
             }
         }
         rest
+    }
+
+    /// A moment's day, or the moment itself if SQL cannot give that.
+    pub fn rest_of_day(&mut self, moment: &Expr) -> Expr {
+        let day = moment.clone().unary(Unary::Cast(Type::Date));
+        match self.relation.exactly(&day) {
+            Some(day) => self.part(day),
+            None => self.rest_of(moment),
+        }
     }
 
     /// The same verdict, which depends on how a condition is put together and not on its value alone.
