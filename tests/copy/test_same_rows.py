@@ -40,11 +40,18 @@ def test_generated_calls(cloud: Cloud, name: str, is_full: bool) -> None:
     variant = VARIANTS[name]
     zone = ZoneInfo(variant.zone)
     now = datetime.now(zone)
-    AwkwardShop(variant, random.Random(f"{SEED}/{name}"), now).load(cloud)
+    late_orders = AwkwardShop(variant, random.Random(f"{SEED}/{name}"), now).load(cloud)
     cases = int(os.environ.get("DYNASK_TEST_CASES", FULL_CASES if is_full else QUICK_CASES)) // len(VARIANTS)
     calls = [draw_call(random.Random(f"{SEED}/{name}/{number}"), now.date(), zone) for number in range(cases)]
 
-    kinds = assert_same(cloud, ask_both(cloud, calls, *variant.claim_options))
+    # Customers have no date, so a call with a subquery on them is wholly as of the watermark.
+    wholly_copied = [call for call in calls if "from customers" in str(call)]
+    pairs = ask_both(cloud, wholly_copied, *variant.claim_options)
+    for stored in late_orders:
+        cloud.dynamodb.put("Calls", stored)
+    pairs += ask_both(cloud, [call for call in calls if call not in wholly_copied], *variant.claim_options)
+
+    kinds = assert_same(cloud, pairs)
 
     assert kinds["from the copy"] >= cases * LEAST_FROM_THE_COPY
     for execution in cloud.athena.executions.values():

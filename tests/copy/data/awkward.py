@@ -223,8 +223,8 @@ class AwkwardShop:
             customers[4]["credit"] = {"S": "plenty"}
         return customers
 
-    def load(self, cloud: Cloud) -> None:
-        """Syncs at the cloud's time, and then adds the later orders, which the copy therefore lacks."""
+    def load(self, cloud: Cloud) -> list[Json]:
+        """Syncs at the cloud's time, and gives the later orders, which are not in the table yet."""
         early: list[Json] = []
         late: list[Json] = []
         for order in self.orders():
@@ -241,5 +241,4 @@ class AwkwardShop:
         cloud.dynamodb.create(schema("Wares", "product_id"), products)
         cloud.configure(config(self.variant), tables=self.variant.copied)
         cloud.sync()
-        for stored in late:
-            cloud.dynamodb.put("Calls", stored)
+        return late
